@@ -1,0 +1,41 @@
+PYTHON ?= python3
+
+# Use the active conda environment if it was made from environment.yml, and .venv otherwise.
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/conda-meta/nbval-*),$(wildcard $(CONDA_PREFIX)/conda-meta/quantecon-*)),)
+PY := "$(CONDA_PREFIX)/bin/python"
+READY :=
+else
+PY := .venv/bin/python
+READY := .venv/.ready
+endif
+
+export PYTHONPATH := $(CURDIR)
+export JUPYTER_PREFER_ENV_PATH := 1
+export OPENBLAS_NUM_THREADS := 1
+unexport MPLBACKEND HCNLIB_FIGURES
+
+.PHONY: figures test lab bench setup
+
+figures: $(READY)
+	$(PY) -m hcnlib figures --out figures --executed notebooks
+
+test: $(READY)
+	$(PY) -m ruff check .
+	$(PY) -m ruff format --check .
+	$(PY) -m mypy
+	$(PY) -m pytest -q tests notebooks --nbval --nbval-current-env
+
+lab: $(READY)
+	$(PY) -m jupyterlab notebooks
+
+bench: $(READY)
+	$(PY) -m benchmarks.speed
+
+setup: $(READY)
+
+.venv/.ready: requirements.lock pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "hcnlib needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(PY) -m pip install --quiet --requirement requirements.lock
+	$(PY) -m pip install --quiet --no-deps --editable .
+	touch $@

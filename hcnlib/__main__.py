@@ -1,0 +1,3 @@
+from hcnlib.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,210 @@
+"""What every built-in policy shares.
+
+A built-in policy is its settings, a named tuple of arrays (its memory), and two compiled
+functions of that memory, `act` and `learn`.
+"""
+
+import json
+import zipfile
+from copy import deepcopy
+from operator import attrgetter
+from os import PathLike
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pydantic
+
+from hcnlib.checks import InputError, Settings, amounts
+from hcnlib.episode import Task, baseline_pattern, checked_pattern
+from hcnlib.files import replacing
+from hcnlib.interface import Agent, Feedback, Info, Observation
+from hcnlib.jit import Bools, generic
+
+FORMAT = 1
+Arrays = dict[str, np.ndarray]
+
+
+class Guest(NamedTuple):
+    """A Python object in the run loop. It gets copies, and its actions are checked."""
+
+    agent: Agent
+    info: Info
+
+
+def detached(observation: Observation) -> Observation:
+    epoch, hour, state, on, action, load = observation
+    return Observation(epoch, hour, state.copy(), on.copy(), action.copy(), load.copy())
+
+
+def detached_feedback(feedback: Feedback) -> Feedback:
+    cost, power_w, load, cell_power_w, requested, on, emergency, after = feedback
+    arrays = load.copy(), cell_power_w.copy(), requested.copy(), on.copy()
+    return Feedback(cost, power_w, *arrays, emergency, detached(after))
+
+
+@generic
+def act(memory: Guest, observation: Observation, action: Bools) -> None:
+    """Write the chosen pattern into `action`."""
+    chosen = memory.agent.act(detached(observation))
+    action[:] = checked_pattern(memory.info, chosen, "action")
+
+
+@generic
+def learn(memory: Guest, feedback: Feedback) -> None:
+    """Take in the outcome of the epoch."""
+    memory.agent.learn(detached_feedback(feedback))
+
+
+class Policy(Settings):
+    """A built-in policy. It has an `Agent`'s three methods, so it also runs in your own loop."""
+
+    name: ClassVar[str]
+    learnt: ClassVar[tuple[str, ...]] = ()
+    """The arrays of the memory that are knowledge: kept by `reset`, and written by `save`."""
+
+    _memory: Any = pydantic.PrivateAttr(None)
+    _info: Any = pydantic.PrivateAttr(None)
+    _loaded: Arrays = pydantic.PrivateAttr(default_factory=dict)
+    _network_id: str | None = pydantic.PrivateAttr(None)
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Any:
+        raise NotImplementedError
+
+    def prepare(self, scenario: Task, epochs: int, seed: int) -> None:
+        """Work on the scenario before a run. Only oracles, and `tact`'s source task, use this."""
+
+    def make_room(self, epochs: int) -> Any:
+        """The memory, grown if need be to last that many more epochs."""
+        return self._memory
+
+    @property
+    def memory(self) -> Any:
+        """The policy's arrays as they stand."""
+        if self._memory is None:
+            raise InputError(f"{self.name} has not run yet; call reset, or use result.policies")
+        return self._memory
+
+    @property
+    def label(self) -> str:
+        """The name, and any settings that differ from the defaults."""
+        changed = self.model_dump(exclude_defaults=True)
+        settings = ", ".join(f"{key}={value}" for key, value in changed.items())
+        return f"{self.name}({settings})" if changed else self.name
+
+    @property
+    def is_compiled(self) -> bool:
+        """False for a subclass with its own `act` or `learn`, which the loop must then call."""
+        return type(self).act is Policy.act and type(self).learn is Policy.learn
+
+    @property
+    def first_epoch(self) -> int:
+        return 0
+
+    @property
+    def diverged_at(self) -> int | None:
+        """The epoch of the last run in which the policy's values blew up, if they did."""
+        return None
+
+    def array(self, name: str) -> np.ndarray:
+        """One array of the memory. A dotted name reaches into a nested tuple."""
+        return attrgetter(name)(self.memory)
+
+    def knowledge(self) -> Arrays:
+        """What has been learnt so far."""
+        if self._memory is None:
+            return self._loaded
+        return {name: self.array(name) for name in self.learnt}
+
+    def recall(self, knowledge: Arrays) -> None:
+        for name, known in knowledge.items():
+            array = self.array(name)
+            if (known.shape, known.dtype) != (array.shape, array.dtype):
+                raise InputError(
+                    f"this {self.name} learnt {name} of shape {known.shape}, and here needs {array.shape}"
+                )
+            array[...] = known
+
+    def replace(self, **settings: Any) -> Self:
+        """A copy with other settings that keeps what was learnt, as in ``replace(epsilon=0)``."""
+        changed = type(self)(**{**dict(self), **settings})
+        changed._loaded, changed._network_id = deepcopy(self.knowledge()), self._network_id
+        return changed
+
+    def check_fit(self, info: Info) -> None:
+        if self.learnt and self._network_id not in (None, info.network_id):
+            raise InputError(
+                f"this {self.name} was learnt on another network: its model, sites or grid differ"
+            )
+
+    def reset(self, info: Info, rng: np.random.Generator) -> None:
+        """Get ready for a run, keeping anything already learnt."""
+        self.check_fit(info)
+        knowledge = self.knowledge()
+        self._memory, self._info = self.new_memory(info, rng), info
+        self._network_id = info.network_id
+        if knowledge:
+            self.recall(knowledge)
+
+    def _checked(self, seen: Observation) -> Observation:
+        info = self._info
+        state = amounts("state", seen.state, len(info.state_cell), "state entry")
+        on, action = checked_pattern(info, seen.on), checked_pattern(info, seen.action, "action")
+        load, state = amounts("load", seen.load, info.cells, "cell"), state.astype(np.int32)
+        return Observation(int(seen.epoch), float(seen.hour), state, on, action, load)
+
+    def act(self, observation: Observation) -> Bools:
+        """Choose a pattern: one bool a cell."""
+        memory = self.memory and self.make_room(1)
+        action = baseline_pattern(self._info)
+        act(memory, self._checked(observation), action)
+        return action
+
+    def learn(self, feedback: Feedback) -> None:
+        """Take in the outcome of the epoch."""
+        memory, info = self.memory and self.make_room(1), self._info
+        checked = Feedback(
+            float(feedback.cost),
+            float(feedback.power_w),
+            amounts("load", feedback.load, info.cells, "cell"),
+            amounts("cell_power_w", feedback.cell_power_w, info.cells, "cell"),
+            checked_pattern(info, feedback.requested, "requested"),
+            checked_pattern(info, feedback.on),
+            bool(feedback.emergency),
+            self._checked(feedback.next),
+        )
+        learn(memory, checked)
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        """Write the settings and what was learnt, as a NumPy archive with no pickles in it."""
+        header = {
+            "format": FORMAT,
+            "policy": self.name,
+            "settings": self.model_dump(mode="json"),
+            "network_id": self._network_id,
+        }
+        arrays: dict[str, Any] = {"header": json.dumps(header), **self.knowledge()}
+        with replacing(path, overwrite) as partial, partial.open("wb") as file:
+            np.savez_compressed(file, **arrays)
+
+
+def read_policy(path: str | PathLike[str], kinds: dict[str, type[Policy]]) -> Policy:
+    try:
+        with open(path, "rb") as file:
+            arrays = dict(np.load(file, allow_pickle=False))
+        header = json.loads(str(arrays.pop("header")))
+        version = header["format"]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile):
+        raise InputError(f"{path} is not a policy saved by hcnlib, or it is damaged") from None
+    if version != FORMAT:
+        raise InputError(f"{path} has format {version!r}; this hcnlib reads {FORMAT}")
+    kind = kinds.get(header.get("policy"))
+    if kind is None or (arrays and set(arrays) != set(kind.learnt)):
+        raise InputError(f"{path} does not hold a policy of these kinds: {', '.join(kinds)}")
+    for name, array in arrays.items():
+        if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+            raise InputError(f"{path} is damaged: {name} holds values that are not finite numbers")
+    policy = kind(**header["settings"])
+    policy._loaded, policy._network_id = arrays, header["network_id"]
+    return policy

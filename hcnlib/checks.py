@@ -1,0 +1,113 @@
+"""Checks on what users give us. Each error names the cause and the nearest valid choice."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+from numpy.typing import ArrayLike
+
+from hcnlib.jit import Bools, Floats
+
+
+class InputError(ValueError):
+    """A scenario, file, setting or array that cannot be used as given."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    choices = list(choices)
+    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0)
+    hint = f"; did you mean {nearest[0]!r}? Choices: {', '.join(choices)}" if choices else ""
+    return InputError(f"unknown {kind} {name!r}{hint}")
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        raise InputError(f"should be a number, not {value}")
+    return value
+
+
+Real = Annotated[float, pydantic.BeforeValidator(_not_a_flag)]
+Positive = Annotated[Real, pydantic.Field(gt=0)]
+NonNegative = Annotated[Real, pydantic.Field(ge=0)]
+Fraction = Annotated[Real, pydantic.Field(ge=0, le=1)]
+Discount = Annotated[Real, pydantic.Field(ge=0, lt=1)]
+Count = Annotated[int, pydantic.BeforeValidator(_not_a_flag), pydantic.Field(ge=0)]
+PositiveCount = Annotated[Count, pydantic.Field(ge=1)]
+
+
+class Settings(pydantic.BaseModel):
+    """Named values that are checked once and then never change."""
+
+    model_config = pydantic.ConfigDict(
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    def __init__(self, /, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except pydantic.ValidationError as error:
+            raise InputError("; ".join(map(_describe, error.errors()))) from None
+
+    # Tells pydantic to validate nested tables itself, so that errors keep their dotted path.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, values: Any) -> Any:
+        if isinstance(values, dict):
+            for key in values:
+                if key not in cls.model_fields:
+                    raise unknown("setting", key, cls.model_fields)
+        return values
+
+
+def _describe(problem: Any) -> str:
+    path, given = ".".join(map(str, problem["loc"])), problem["input"]
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    elif problem["type"] == "missing":
+        message = "is required"
+    elif problem["type"] == "model_type":
+        message = f"should be a table of settings, not {given!r}"
+    else:
+        message = f"{problem['msg'].removeprefix('Input ')}, not {given!r}"
+    return f"{path}: {message}" if path else message
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}")
+    return int(value)
+
+
+def _vector(name: str, values: ArrayLike, length: int, each: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise InputError(f"{name} needs {length} values, one a {each}, not shape {array.shape}")
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype} such as {array[0]!r}")
+    return array
+
+
+def amounts(name: str, values: ArrayLike, length: int, each: str) -> Floats:
+    """A fresh array of `length` finite values, none negative."""
+    array = _vector(name, values, length, each).astype(float)
+    if (bad := np.flatnonzero(~(np.isfinite(array) & (array >= 0)))).size:
+        raise InputError(f"{name}[{bad[0]}] is {array[bad[0]]}; it must be finite and at least 0")
+    return array
+
+
+def flags(name: str, values: ArrayLike, length: int, each: str) -> Bools:
+    """A fresh array of `length` bools, from bools or from zeros and ones."""
+    array = _vector(name, values, length, each)
+    result = array.astype(bool)
+    if array.dtype != bool and (bad := np.flatnonzero(result != array)).size:
+        raise InputError(f"{name}[{bad[0]}] is {array[bad[0]]}; it must be 0 or 1, False or True")
+    return result

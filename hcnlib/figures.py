@@ -1,0 +1,83 @@
+"""Run the notebooks through papermill, several at once, and collect their figures."""
+
+import os
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import joblib
+import nbformat
+import papermill
+
+from hcnlib.checks import InputError
+
+FOLDER_VARIABLE = "HCNLIB_FIGURES"
+"""Notebooks save figures only when this names a folder, so reading or testing writes nothing."""
+CELL_TIMEOUT_S = 900
+
+
+def _tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
+    """Drop times and versions, so that the same results give the same file."""
+    kernel = {"display_name": "Python 3", "language": "python", "name": "python3"}
+    notebook.metadata = {
+        "kernelspec": kernel,
+        "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+    }
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags")
+        cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+    return notebook
+
+
+def _execute(path: Path, out: Path, executed: Path | None) -> tuple[str, float, str | None]:
+    """Run one notebook. Return its name, the seconds it took, and any failure."""
+    os.environ.update({FOLDER_VARIABLE: str(out), "JUPYTER_PREFER_ENV_PATH": "1"})
+    os.environ.pop("MPLBACKEND", None)  # it would hide the inline figures
+    started, failure = time.perf_counter(), None
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            notebook = papermill.execute_notebook(
+                path,
+                Path(scratch, path.name),
+                kernel_name="python3",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                execution_timeout=CELL_TIMEOUT_S,
+                extra_arguments=["--log-level=ERROR"],
+            )
+        if executed:
+            nbformat.write(_tidy(notebook), executed / path.name)
+    except papermill.PapermillExecutionError as error:
+        where = f"{path.name}, cell In [{error.exec_count}]"
+        failure = f"{where}: {error.ename}: {error.evalue}\n\n{error.source}"
+    except (TimeoutError, RuntimeError) as error:
+        failure = f"{path.name}: {error}"
+    finally:
+        del os.environ[FOLDER_VARIABLE]
+    return path.name, time.perf_counter() - started, failure
+
+
+def regenerate(notebooks: Sequence[Path], out: Path, executed: Path | None, jobs: int) -> None:
+    """Write every figure to `out`, and the executed notebooks to `executed` if it is given."""
+    for folder in filter(None, (out, executed)):
+        folder.mkdir(parents=True, exist_ok=True)
+    print(
+        f"Running {len(notebooks)} notebooks. The first run also compiles the kernels.", flush=True
+    )
+    # The later notebooks take longest, so starting with them keeps every core busy to the end.
+    calls = (
+        joblib.delayed(_execute)(path, out.resolve(), executed)
+        for path in sorted(notebooks, reverse=True)
+    )
+    finished, failures = (
+        joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(calls),
+        [],
+    )
+    for count, (name, seconds, failure) in enumerate(finished, start=1):
+        outcome = "FAILED" if failure else f"{seconds:.0f} s"
+        print(f"[{count}/{len(notebooks)}] {name}: {outcome}", flush=True)
+        failures += [failure] if failure else []
+    if failures:
+        raise InputError("\n\n".join(failures))
+    print(f"The figures are in {out}")

@@ -1,0 +1,2 @@
+def read_gains(path, network):
+    raise NotImplementedError

@@ -1,0 +1,98 @@
+"""All that a policy is told. It never sees the gains, the file sizes or the traffic to come."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hcnlib.jit import Bools, Floats, Ints
+from hcnlib.model import Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Info:
+    """What an operator knows before the first epoch: its own equipment and its own objective."""
+
+    model: str
+    """``"offloading"`` or ``"sleeping"``."""
+    names: tuple[str, ...]
+    """The cells, in the order of every per-cell array."""
+    is_macro: Bools
+    """Each cell's tier."""
+    switchable: Bools
+    """The cells that may be off."""
+    manager: Ints
+    """The macro that manages each cell."""
+    neighbours: Ints
+    """For each cell, itself and the nearest others, nearest first."""
+    state_cell: Ints
+    """For each entry of the state, the cell in whose home region it is measured."""
+    state_levels: Ints
+    """How many values each entry takes. A Poisson count is cut off far out in its tail."""
+    objective: Objective
+    """The load limit, and the prices of overload and of delay."""
+    switch_on_w: Floats
+    """What switching each cell on adds to that epoch's cost."""
+    delayed: bool
+    """Whether an action takes effect one epoch late."""
+    epoch_s: float
+    """The length of an epoch."""
+    network_id: str
+    """Equal for two scenarios when a learnt policy can move between them."""
+
+    @property
+    def cells(self) -> int:
+        """The number of cells."""
+        return len(self.names)
+
+
+class Observation(NamedTuple):
+    """What a controller sees at the start of an epoch."""
+
+    epoch: int
+    """Counted from 0."""
+    hour: float
+    """The time of day, from 0 to 24."""
+    state: Ints
+    """In offloading, the users at each location. In sleeping, 1 for each busy home region."""
+    on: Bools
+    """The pattern that ran in the last epoch."""
+    action: Bools
+    """The policy's last action. With a delay, it runs in this epoch."""
+    load: Floats
+    """Each cell's load in the last epoch."""
+
+
+class Feedback(NamedTuple):
+    """What a controller measures once an epoch has run."""
+
+    cost: float
+    """Power, plus the QoS and switching costs, in watts."""
+    power_w: float
+    """The whole network's power."""
+    load: Floats
+    """Each cell's load."""
+    cell_power_w: Floats
+    """Each cell's power."""
+    requested: Bools
+    """The pattern that was due to run."""
+    on: Bools
+    """The pattern that ran. It differs from `requested` after an emergency."""
+    emergency: bool
+    """Whether cells had to be woken."""
+    next: Observation
+    """The start of the next epoch."""
+
+
+class Agent(Protocol):
+    """A policy of your own needs these three methods, and no base class."""
+
+    def reset(self, info: Info, rng: np.random.Generator) -> None:
+        """Get ready for a run. Draw any random numbers from `rng`."""
+
+    def act(self, observation: Observation) -> ArrayLike:
+        """Return one bool a cell, macros included: True for on."""
+
+    def learn(self, feedback: Feedback) -> None:
+        """Take in what the epoch cost."""

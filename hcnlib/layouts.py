@@ -1,0 +1,95 @@
+"""Site generators. Each returns overrides: ``load_scenario("offloading", layouts.random())``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from hcnlib.checks import InputError, amounts, whole_number
+from hcnlib.jit import Floats
+
+Overrides = dict[str, Any]
+PAPER_MACROS = ((500, 500), (1500, 500), (500, 1500), (1500, 1500))
+"""Chen's four macros, equally spaced in the 2 km square."""
+
+
+def _points(name: str, xy_m: ArrayLike) -> Floats:
+    points = np.array(xy_m, float)
+    if points.size and (points.ndim != 2 or points.shape[1] != 2):
+        raise InputError(f"{name} must list (x_m, y_m) pairs, not shape {points.shape}")
+    return points.reshape(-1, 2)
+
+
+def placed(
+    macros: ArrayLike, small: ArrayLike = (), width_m: float = 2000, height_m: float = 2000
+) -> Overrides:
+    """Macros M1, M2, ... and small cells S1, S2, ... at the given (x_m, y_m)."""
+    rows = [
+        (f"{tier[0].upper()}{i}", tier, x, y)
+        for tier, points in (("macro", macros), ("small", small))
+        for i, (x, y) in enumerate(_points(tier, points), start=1)
+    ]
+    sites = pd.DataFrame(rows, columns=["name", "tier", "x_m", "y_m"])
+    return {"sites": sites, "area.width_m": width_m, "area.height_m": height_m}
+
+
+def random(
+    macros: int | ArrayLike = PAPER_MACROS,
+    small: int = 8,
+    seed: int = 0,
+    width_m: float = 2000,
+    height_m: float = 2000,
+    gap_m: float = 150,
+) -> Overrides:
+    """Small cells placed uniformly, at least `gap_m` from every other site.
+
+    `macros` is their positions, or a count to place at random, well apart.
+    """
+    rng, size = np.random.default_rng(seed), amounts("the area", [width_m, height_m], 2, "side")
+
+    def add(points: Floats, count: int, apart_m: float) -> Floats:
+        for _ in range(count):
+            tries = (rng.random((200, 2)) * size).round()
+            clear = (cdist(tries, points) >= apart_m).all(1)
+            if not clear.any():
+                raise InputError(f"found no room for {count} sites {apart_m:.0f} m apart")
+            points = np.vstack([points, tries[clear.argmax()]])
+        return points
+
+    if np.ndim(macros) == 0:
+        count = whole_number("macros", macros, least=0)
+        macros = add(np.empty((0, 2)), count, 0.6 * np.sqrt(size.prod() / max(count, 1)))
+    fixed = _points("macros", macros)
+    sites = add(fixed, whole_number("small", small, least=0), gap_m)
+    return placed(fixed, sites[len(fixed) :], width_m, height_m)
+
+
+def hexagonal(
+    rows: int = 2, columns: int = 2, spacing_m: float = 1000, small: int = 8, seed: int = 0
+) -> Overrides:
+    """Macros on a hexagonal lattice, with small cells at random. Sides round up to 100 m."""
+    count = whole_number("rows", rows) * whole_number("columns", columns)
+    row, column = np.divmod(np.arange(count), columns)
+    xy_m = np.c_[column + 0.5 + row % 2 / 2, (row + 0.5) * np.sqrt(3) / 2] * spacing_m
+    width_m, height_m = np.ceil((xy_m.max(0) + xy_m.min(0)) / 100) * 100
+    return random(xy_m, small, seed, width_m, height_m, 0.15 * spacing_m)
+
+
+def tiled(scenario: Any, columns: int, rows: int | None = None) -> Mapping[str, Any]:
+    """A scenario's sites and area, repeated `columns` by `rows` times."""
+    rows, network = columns if rows is None else rows, scenario.network
+    width_m, height_m = network.columns * network.step_m, network.rows * network.step_m
+    copies = [
+        scenario.sites.assign(
+            name=scenario.sites["name"] + f"-{i}-{j}",
+            x_m=scenario.sites["x_m"] + i * width_m,
+            y_m=scenario.sites["y_m"] + j * height_m,
+        )
+        for j in range(whole_number("rows", rows))
+        for i in range(whole_number("columns", columns))
+    ]
+    sites = pd.concat(copies, ignore_index=True)
+    return {"sites": sites, "area.width_m": columns * width_m, "area.height_m": rows * height_m}

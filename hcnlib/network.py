@@ -1,0 +1,124 @@
+"""Where things are: a grid of square locations, the cells on it, and the gains between them.
+
+Locations are numbered row by row from the origin. Cells keep the order of the sites file, and a
+tie goes to the earlier cell.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from hcnlib.jit import Bools, Floats, Ints
+
+TIE = 1e-12
+"""Values that differ by less than this fraction are tied."""
+
+Gains = Callable[[Ints], Floats]
+"""Maps some locations to the linear power gains from every cell, shape (cells, locations)."""
+
+
+def first_best(score: Floats) -> Ints:
+    """For each column, the first row tied with the largest."""
+    best = score.max(axis=0)
+    return np.argmax(score >= best - TIE * np.abs(best), axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Cells and locations. Arrays have one entry a cell unless they say otherwise."""
+
+    names: tuple[str, ...]
+    is_macro: Bools
+    xy_m: Floats
+    tx_w: Floats
+    static_w: Floats
+    """Drawn whenever the cell is on."""
+    dynamic_w: Floats
+    """Drawn on top of that at full load."""
+    columns: int
+    rows: int
+    step_m: float
+
+    @property
+    def cells(self) -> int:
+        return len(self.names)
+
+    @property
+    def locations(self) -> int:
+        return self.rows * self.columns
+
+    @cached_property
+    def centres_m(self) -> Floats:
+        """The centre of each location, shape (locations, 2)."""
+        row, column = np.divmod(np.arange(self.locations), self.columns)
+        return (np.column_stack([column, row]) + 0.5) * self.step_m
+
+    def distance_m(self, locations: Ints) -> Floats:
+        """Ground distance to some locations, shape (cells, locations)."""
+        return cdist(self.xy_m, self.centres_m[locations])
+
+    def tiles(self, side: int = 20) -> Iterator[Ints]:
+        """The locations in square blocks, so that no step needs all cells by all locations."""
+        grid = np.arange(self.locations).reshape(self.rows, self.columns)
+        for row in range(0, self.rows, side):
+            for column in range(0, self.columns, side):
+                yield grid[row : row + side, column : column + side].ravel()
+
+    def nearest_macro(self, xy_m: Floats) -> Ints:
+        macros = np.flatnonzero(self.is_macro)
+        return macros[first_best(-cdist(self.xy_m[macros], xy_m))]
+
+    @cached_property
+    def manager(self) -> Ints:
+        """The macro nearest each cell. A macro, or any cell where there is none, manages itself."""
+        own = np.arange(self.cells)
+        if not self.is_macro.any():
+            return own
+        return np.where(self.is_macro, own, self.nearest_macro(self.xy_m))
+
+    def neighbours(self, count: int) -> Ints:
+        """The `count` nearest cells to each, nearest first, shape (cells, count)."""
+        rows = (cdist(xy[None], self.xy_m)[0] for xy in self.xy_m)
+        return np.array([np.argsort(row, kind="stable")[:count].copy() for row in rows])
+
+    def coverage(self, radius_m: float) -> tuple[Ints, Ints]:
+        """For each location, its nearest macro, and the small cell that covers it or -1.
+
+        A small cell covers the squares that come closer than the radius. Where several do, the
+        location belongs to the one nearest its centre.
+        """
+        macro, small = np.empty(self.locations, int), np.full(self.locations, -1)
+        reach_m = radius_m + self.step_m
+        for tile in self.tiles():
+            centres = self.centres_m[tile]
+            macro[tile] = self.nearest_macro(centres)
+            close = (self.xy_m > centres.min(0) - reach_m) & (self.xy_m < centres.max(0) + reach_m)
+            if (cells := np.flatnonzero(close.all(1) & ~self.is_macro)).size:
+                offset = np.abs(self.xy_m[cells, None] - centres)
+                covers = np.linalg.norm(np.maximum(offset - self.step_m / 2, 0), axis=2) < radius_m
+                nearest = first_best(np.where(covers, -np.linalg.norm(offset, axis=2), -1e300))
+                small[tile] = np.where(covers.any(0), cells[nearest], -1)
+        return macro, small
+
+
+def power_law(network: Network, exponent: float, min_distance_m: float) -> Gains:
+    """Chen's gain, distance to the power of minus the exponent."""
+    return lambda locations: np.maximum(network.distance_m(locations), min_distance_m) ** -exponent
+
+
+def cost231(
+    network: Network, height_m: Floats, carrier_mhz: float, handset_m: float, min_distance_m: float
+) -> Gains:
+    """COST-231 Hata: the medium city's handset correction, plus the metropolitan 3 dB."""
+    log_f, log_h = np.log10(carrier_mhz), np.log10(height_m)[:, None]
+    handset_db = (1.1 * log_f - 0.7) * handset_m - (1.56 * log_f - 0.8)
+    at_1_km_db = 46.3 + 33.9 * log_f - 13.82 * log_h - handset_db + 3
+
+    def gains(locations: Ints) -> Floats:
+        distance_km = np.maximum(network.distance_m(locations), min_distance_m) / 1000
+        return 10 ** (-(at_1_km_db + (44.9 - 6.55 * log_h) * np.log10(distance_km)) / 10)
+
+    return gains

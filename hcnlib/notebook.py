@@ -1,0 +1,67 @@
+"""What the notebooks use to show a figure, a table or a few lines of the library."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import ipywidgets
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import Markdown, display
+
+from hcnlib.figures import FOLDER_VARIABLE
+from hcnlib.files import write_csv
+from hcnlib.results import readable
+
+
+def show(name: str, *numbers: pd.DataFrame) -> None:
+    """Show the current figure. Under `hcnlib figures`, also save it with its numbers beside it."""
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        figure, stem = plt.gcf(), Path(folder, name)
+        figure.savefig(f"{stem}.png", dpi=130, metadata={"Software": None})
+        figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
+        if numbers:
+            parts = [part.assign(part=i) for i, part in enumerate(numbers, start=1)]
+            write_csv(pd.concat(parts) if len(parts) > 1 else numbers[0], f"{stem}.csv", digits=5)
+    plt.show()
+
+
+def sliders(draw: Callable[..., Any], **controls: Any) -> None:
+    """Redraw a figure whenever a control moves. Each control is an argument of `draw`."""
+    if os.environ.get(FOLDER_VARIABLE):  # widgets can hang papermill, and nobody is there to play
+        draw()
+        plt.close()
+        say("*Run this cell in JupyterLab (`make lab`) to get the controls.*")
+        return
+
+    @functools.wraps(draw)
+    def redraw(**values: Any) -> None:
+        draw(**values)
+        plt.show()
+
+    ipywidgets.interact(redraw, **controls)
+
+
+def table(rows: pd.DataFrame, **digits: int) -> None:
+    """Show the named columns to that many decimals, each with its 95% interval if it has one."""
+    text = readable(rows, digits) if digits else rows
+    text = text if text.index.names == [None] else text.reset_index()
+    cells = [list(text.columns), ["---"] * text.shape[1], *text.astype(object).to_numpy()]
+    say(
+        "\n".join(
+            "| " + " | ".join(str(c).replace("|", "\\|") for c in row) + " |" for row in cells
+        )
+    )
+
+
+def source(*functions: Callable[..., Any]) -> None:
+    """Show the library's own code, so that the text cannot drift from it."""
+    code = "\n\n".join(inspect.getsource(getattr(f, "py_func", f)) for f in functions)
+    say(f"```python\n{code}```")
+
+
+def say(text: str) -> None:
+    display(Markdown(text))

@@ -1,0 +1,264 @@
+"""Chen's load-coupled network, equations (1)-(12): macros stay on and small cells switch.
+
+A cell's load is the share of the epoch that it spends sending, so it is also how often it
+interferes. With ϑ the demand at a location and P the power received there,
+
+    load[c] = Σ over c's locations of  ϑ / (B log2(1 + P[c] / (Σ P[i] min(load[i], 1) + noise)))
+
+where the inner sum is over the other cells. The right side rises with the loads and is concave,
+so iterating from zero climbs to the only fixed point.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hcnlib.checks import InputError
+from hcnlib.interference import UNROLL, Field, far_activity, near_field
+from hcnlib.jit import Floats, Ints, compiled
+from hcnlib.model import (
+    Cells,
+    Objective,
+    arrive,
+    cell_power_w,
+    fresh,
+    price,
+    qos_cost,
+    serve,
+    with_demand,
+)
+from hcnlib.network import Gains, Network
+from hcnlib.numerics import LN2, log1p_ratio, total
+from hcnlib.users import Crowd, draw_users
+
+TOLERANCE = 1e-7
+MAX_SWEEPS = 10_000
+LANES = 8  # lists of busy locations are padded to a multiple of this, for vector instructions
+
+
+class Patches(NamedTuple):
+    """Within a tile, the locations with the same macro and small cell lie side by side."""
+
+    first: Ints  # (tiles + 1,) each tile's patches
+    table: Ints  # (patches, 5) columns: macro, small cell or -1, the macro's row, start, stop
+    location: Ints  # (tiles, width)
+    signal_w: Floats  # (tiles, 2, width) from the macro, and from the small cell
+
+
+class Busy(NamedTuple):
+    """The same tables for the locations that have users in this epoch."""
+
+    patch: Ints  # (patches, 3) columns: start, stop, server
+    column: Ints  # (tiles, width) where each sits in the full tables
+    values: Floats  # (tiles, 2, width) demand in bit/s, and signal in W
+    received_w: Floats  # (rows, width)
+    share: Floats  # (patches,) each patch's part of its server's load
+    activity: Floats  # (cells + tiles,) min(load, 1), then the far sources
+    work: Floats  # (width,)
+
+
+class Offloading(NamedTuple):
+    field: Field
+    patches: Patches
+    busy: Busy
+    crowd: Crowd
+    demand_bps: Floats
+    static_w: Floats
+    dynamic_w: Floats
+    bandwidth_hz: float
+    noise_w: float
+    objective: Objective
+
+
+def lay_out(
+    network: Network, gains: Gains, macro: Ints, small: Ints, far_share: float
+) -> tuple[Field, Patches, Busy]:
+    """Sort locations into tiles and patches. `macro` and `small` give each location's servers."""
+    tiles = [tile[np.lexsort((small[tile], macro[tile]))] for tile in network.tiles()]
+    width = (max(map(len, tiles)) // LANES + 1) * LANES
+    location, signal_w = np.zeros((len(tiles), width), np.uint32), np.ones((len(tiles), 2, width))
+
+    def interferers(t: int, tile: Ints) -> tuple[Floats, Ints]:
+        received_w, columns = network.tx_w[:, None] * gains(tile), np.arange(len(tile))
+        servers = np.array([macro[tile], np.where(small[tile] < 0, macro[tile], small[tile])])
+        location[t, columns], signal_w[t, :, : len(tile)] = tile, received_w[servers, columns]
+        if (deaf := np.argwhere(signal_w[t] <= 0)).size:
+            which, j = deaf[0]
+            name = network.names[servers[which, j]]
+            raise InputError(f"the gain from {name!r} to location {tile[j]}, which it serves, is 0")
+        received_w[servers, columns] = 0
+        return received_w, servers.ravel()
+
+    field = near_field((interferers(*item) for item in enumerate(tiles)), width, far_share)
+    first, table = [0], []
+    for t, tile in enumerate(tiles):
+        sources = field.source[field.first_row[t] : field.first_row[t + 1]]
+        starts = np.flatnonzero(np.diff([macro[tile], small[tile]], prepend=-2).any(0))
+        for start, stop in zip(starts, [*starts[1:], len(tile)], strict=True):
+            m, s = macro[tile[start]], small[tile[start]]
+            table.append((m, s, field.first_row[t] + np.searchsorted(sources, m), start, stop))
+        first.append(len(table))
+    busy = Busy(
+        np.zeros((len(table), 3), int),
+        np.zeros_like(location),
+        np.zeros_like(signal_w),
+        np.zeros_like(field.received_w),
+        np.zeros(len(table)),
+        np.zeros(network.cells + len(tiles)),
+        np.zeros(width),
+    )
+    return field, Patches(np.array(first), np.array(table), location, signal_w), busy
+
+
+@compiled
+def _padded(count: int) -> int:
+    return (count + LANES - 1) // LANES * LANES
+
+
+@compiled
+def _take(values: Floats, columns: Ints, out: Floats) -> None:
+    for j in range(len(columns)):
+        out[j] = values[columns[j]]
+
+
+@compiled
+def gather(model: Offloading) -> None:
+    """Keep only the locations with demand, as most are empty in any one epoch."""
+    field, patches, busy = model.field, model.patches, model.busy
+    for tile in range(len(patches.location)):
+        column, demand_bps, count = busy.column[tile], busy.values[tile, 0], 0
+        for p in range(patches.first[tile], patches.first[tile + 1]):
+            busy.patch[p, 0] = count
+            for j in range(np.uint64(patches.table[p, 3]), np.uint64(patches.table[p, 4])):
+                here_bps = model.demand_bps[patches.location[tile, j]]
+                column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
+                count += here_bps > 0
+            busy.patch[p, 1] = count
+        column = column[: _padded(count)]
+        _take(patches.signal_w[tile, 0], column, busy.values[tile, 1])
+        for row in range(field.first_row[tile], field.first_row[tile + 1]):
+            _take(field.received_w[row], column, busy.received_w[row])
+
+
+@compiled
+def _assign(model: Offloading, cells: Cells) -> None:
+    """Give each hotspot to its small cell if that is on, and the macro then interferes there."""
+    patches, busy = model.patches, model.busy
+    for tile in range(len(patches.location)):
+        for p in range(patches.first[tile], patches.first[tile + 1]):
+            macro, small, row = patches.table[p, 0], patches.table[p, 1], patches.table[p, 2]
+            offloaded = small >= 0 and cells.on[small]
+            busy.patch[p, 2] = small if offloaded else macro
+            for j in range(busy.patch[p, 0], busy.patch[p, 1] * (small >= 0)):
+                column = busy.column[tile, j]
+                busy.values[tile, 1, j] = patches.signal_w[tile, int(offloaded), column]
+                busy.received_w[row, j] = patches.signal_w[tile, 0, column] * offloaded
+
+
+@compiled
+def _airtime(model: Offloading, tile: int, count: int) -> None:
+    """The share of the epoch that each busy location of a tile needs, into `busy.work`."""
+    field, busy, work = model.field, model.busy, model.busy.work
+    busy.activity[len(model.static_w) + tile] = far_activity(field, tile, busy.activity)
+    for j in range(count):
+        work[j] = model.noise_w
+    for row in range(field.first_row[tile], field.first_row[tile + 1], UNROLL):
+        source, power_w = field.source[row:], busy.received_w[row:]
+        a, b = busy.activity[source[0]], busy.activity[source[1]]
+        c, d = busy.activity[source[2]], busy.activity[source[3]]
+        for j in range(count):  # the denominators of (4) and (5)
+            work[j] += a * power_w[0, j] + b * power_w[1, j] + c * power_w[2, j] + d * power_w[3, j]
+    demand_bps, signal_w = busy.values[tile, 0], busy.values[tile, 1]
+    bps_per_nat = model.bandwidth_hz / LN2
+    for j in range(count):
+        work[j] = demand_bps[j] / (bps_per_nat * log1p_ratio(signal_w[j], work[j]))  # (6), (7)
+
+
+@compiled
+def sweep(model: Offloading, load: Floats) -> float:
+    """Apply (8) and (9) once, tile by tile, and return the largest change in a load."""
+    patches, busy, change = model.patches, model.busy, 0.0
+    for tile in range(len(patches.location)):
+        last = patches.first[tile + 1]
+        _airtime(model, tile, _padded(busy.patch[last - 1, 1]))
+        for p in range(patches.first[tile], last):
+            share, cell = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]), busy.patch[p, 2]
+            load[cell] += share - busy.share[p]
+            change = max(change, abs(share - busy.share[p]) / max(load[cell], 1.0))
+            busy.share[p], busy.activity[cell] = share, min(load[cell], 1.0)
+    return change
+
+
+@compiled
+def _cost(model: Offloading, cells: Cells) -> float:
+    cost = 0.0
+    for c in range(len(cells.on)):
+        power_w = cell_power_w(model.static_w[c], model.dynamic_w[c], cells.load[c])
+        cells.power_w[c] = power_w * cells.on[c]  # (10), (11)
+        cost += cells.power_w[c] + qos_cost(model.objective, cells.load[c])  # (12), and (13b)
+    return cost
+
+
+@price.register(Offloading)
+@compiled
+def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
+    """Iterate from zero. Loads only rise, so a pattern past the ceiling can be dropped early."""
+    _assign(model, cells)
+    cells.load[:], model.busy.share[:], model.busy.activity[:] = 0.0, 0.0, 0.0
+    previous = np.inf
+    for _ in range(MAX_SWEEPS):
+        change = sweep(model, cells.load)
+        # Changes shrink by change / previous a sweep; the second test bounds the rest of them.
+        if change < TOLERANCE and change * change <= TOLERANCE * (previous - change):
+            return _cost(model, cells)
+        if ceiling < np.inf and _cost(model, cells) > ceiling:
+            return np.inf
+        previous = change
+    raise RuntimeError("the load coupling did not converge")
+
+
+@serve.register(Offloading)
+@compiled
+def _serve(model: Offloading, cells: Cells, may_wake: bool) -> float:
+    cost, patches, busy = solve(model, cells, np.inf), model.patches, model.busy
+    cells.offered_bps[:] = 0.0
+    for tile in range(len(patches.location)):
+        for p in range(patches.first[tile], patches.first[tile + 1]):
+            start, stop, cell = busy.patch[p, 0], busy.patch[p, 1], busy.patch[p, 2]
+            cells.offered_bps[cell] += total(busy.values[tile, 0, start:stop])
+    return cost
+
+
+@arrive.register(Offloading)
+@compiled
+def _arrive(model: Offloading, amount: Floats, key: np.uint64, state: Ints) -> None:
+    draw_users(model.crowd, amount, key, state, model.demand_bps)  # the state is (1) and (2)
+    gather(model)
+
+
+@fresh.register(Offloading)
+def _fresh(model: Offloading) -> Offloading:
+    busy = Busy(*map(np.zeros_like, model.busy))
+    return model._replace(busy=busy, demand_bps=np.zeros_like(model.demand_bps))
+
+
+@with_demand.register(Offloading)
+def _with_demand(model: Offloading, demand_bps: Floats) -> Offloading:
+    model = _fresh(model)._replace(demand_bps=demand_bps)
+    gather(model)
+    return model
+
+
+def links(model: Offloading, cells: Cells, activity: Floats) -> tuple[Ints, Floats]:
+    """Each location's server and rate in bit/s, when each cell sends `activity` of the time."""
+    model = _with_demand(model, np.ones_like(model.demand_bps))
+    patches, busy = model.patches, model.busy
+    _assign(model, cells)
+    busy.activity[: len(activity)] = activity * cells.on
+    server, rate_bps = np.zeros(len(model.demand_bps), int), np.zeros_like(model.demand_bps)
+    for tile, location in enumerate(patches.location):
+        _airtime(model, tile, len(location))
+        for start, stop, cell in busy.patch[patches.first[tile] : patches.first[tile + 1]]:
+            server[location[start:stop]] = cell
+            rate_bps[location[start:stop]] = 1 / busy.work[start:stop]
+    return server, rate_bps

@@ -1,0 +1,44 @@
+"""The built-in policies, by name."""
+
+from os import PathLike
+from typing import Any
+
+from hcnlib.agents import Policy, read_policy
+from hcnlib.checks import InputError, unknown
+from hcnlib.policies.actor_critic import ActorCritic, Tact
+from hcnlib.policies.baselines import AllOff, AllOn, Fixed, Random
+from hcnlib.policies.decentralized import DecentralizedQCLearning
+from hcnlib.policies.oracles import Greedy, Optimum
+from hcnlib.policies.qc import PrintedQCLearning, QCLearning
+from hcnlib.policies.tabular import QTable
+
+_KINDS: tuple[type[Policy], ...] = (
+    AllOff,
+    AllOn,
+    Fixed,
+    Random,
+    Greedy,
+    Optimum,
+    PrintedQCLearning,
+    QCLearning,
+    DecentralizedQCLearning,
+    QTable,
+    ActorCritic,
+    Tact,
+)
+POLICIES = {kind.name: kind for kind in _KINDS}
+
+
+def policy(name: str, /, **settings: Any) -> Policy:
+    """A built-in policy, with any settings changed: ``policy("qc", discount=0.5)``."""
+    if name not in POLICIES:
+        raise unknown("policy", name, POLICIES)
+    try:
+        return POLICIES[name](**settings)
+    except InputError as error:
+        raise InputError(f"policy {name!r}: {error}") from None
+
+
+def load_policy(path: str | PathLike[str]) -> Policy:
+    """Read a policy that `Policy.save` wrote. It refuses any network but the one it learnt on."""
+    return read_policy(path, POLICIES)

@@ -1,0 +1,182 @@
+"""Policies that know the model and the traffic. They are yardsticks, not learners.
+
+Each plans the whole run in advance on the seed's own traffic, and the run loop replays the plan.
+"""
+
+from typing import ClassVar
+
+import numpy as np
+import pydantic
+
+from hcnlib.agents import Policy
+from hcnlib.checks import Count, InputError
+from hcnlib.episode import Episode, Task, baseline_pattern, begin, go_to
+from hcnlib.interface import Info
+from hcnlib.jit import Bools, Floats, Ints, compiled
+from hcnlib.model import price, serve
+from hcnlib.network import TIE
+from hcnlib.numerics import copy
+from hcnlib.policies.baselines import Fixed, Schedule, schedule
+from hcnlib.policies.codes import decode, encode, listable
+
+MAX_TRELLIS = 500_000_000
+
+
+@compiled
+def _add_switching(value: Floats, origin: Ints, switch_on_w: Floats) -> None:
+    """Turn the cost of ending in each pattern into that of starting the next epoch in it."""
+    for code in range(len(value)):
+        origin[code] = code
+    for k in range(len(switch_on_w)):  # the cost is a sum over cells, so one cell at a time will do
+        for on in range(len(value)):
+            off = on & ~(1 << k)
+            if value[off] + switch_on_w[k] < value[on]:
+                value[on], origin[on] = value[off] + switch_on_w[k], origin[off]
+            elif value[on] < value[off]:
+                value[off], origin[off] = value[on], origin[on]
+
+
+@compiled
+def _step(
+    episode: Episode, switchable: Ints, switch_on_w: Floats, value: Floats, first: int
+) -> int:
+    """Add this epoch's cost to each pattern's value, and return the best pattern.
+
+    A pattern that is dearer than switching to it from the best one is on no cheapest path, so
+    its loads need not be solved to the end. Trying the last best `first` finds more of those.
+    """
+    best = first
+    for flips in range(len(value)):
+        code, ceiling = first ^ flips, np.inf
+        if flips > 0:
+            ceiling = value[best] - value[code]
+            for k in range(len(switchable)):
+                ceiling += switch_on_w[k] * ((code & ~best) >> k & 1)
+        decode(code, switchable, episode.cells.on)
+        value[code] += price(episode.model, episode.cells, ceiling)
+        best = code if value[code] < value[best] else best
+    return best
+
+
+@compiled
+def _descend(episode: Episode, switchable: Ints) -> None:
+    """From all on, switch off the cell whose loss helps most, until none helps."""
+    cells = episode.cells
+    cells.on[:] = True
+    cost, choice = price(episode.model, cells, np.inf), 0
+    while choice >= 0:
+        choice = -1
+        for c in switchable:
+            if cells.on[c]:
+                cells.on[c] = False
+                trial = price(episode.model, cells, cost)
+                cells.on[c] = True
+                if trial < cost * (1 - TIE):
+                    cost, choice = trial, c
+        if choice >= 0:
+            cells.on[choice] = False
+
+
+class Oracle(Policy):
+    start: Count = 0
+    """The first epoch to work out. Earlier ones are left out of the result, which saves time."""
+
+    _plan: Bools | None = pydantic.PrivateAttr(None)
+
+    def plan(self, episode: Episode, info: Info, epochs: range) -> None:
+        """Write the patterns of those epochs into `episode.history`."""
+        raise NotImplementedError
+
+    @property
+    def first_epoch(self) -> int:
+        return self.start
+
+    def prepare(self, scenario: Task, epochs: int, seed: int) -> None:
+        if self.start >= epochs:
+            raise InputError(f"{self.name} starts at epoch {self.start}, but the run has {epochs}")
+        episode, info = begin(scenario, epochs, seed), scenario.info
+        # Under a delay the first epoch runs the baseline, and each action is asked for early.
+        self.plan(episode, info, range(self.start + info.delayed, epochs))
+        self._plan = (
+            np.r_[episode.history[1:], [episode.cells.on]] if info.delayed else episode.history
+        )
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
+        if self._plan is None or self._plan.shape[1] != info.cells:
+            raise InputError(f"{self.name} needs to know the traffic, so run it with compare")
+        return schedule(self._plan, rng)
+
+
+class Optimum(Oracle):
+    """The cheapest pattern for each epoch's real demand.
+
+    With a switching cost, it is the cheapest sequence of patterns, by dynamic programming over
+    the known traffic. Either way no policy costs less over the run.
+    """
+
+    name: ClassVar[str] = "optimum"
+
+    def plan(self, episode: Episode, info: Info, epochs: range) -> None:
+        switchable = listable(info, "optimum", "greedy")
+        switch_on_w, count = info.switch_on_w[switchable], 2 ** len(switchable)
+        rows = len(epochs) if switch_on_w.any() else 1
+        if rows * count > MAX_TRELLIS:
+            raise InputError(
+                f"optimum would track {rows * count:,} choices; use greedy, or fewer epochs"
+            )
+        origin, value = np.zeros((rows, count), np.uint16), np.full(count, np.inf)
+        best, codes = encode(episode.cells.on, switchable), []
+        value[best] = 0
+        for i, epoch in enumerate(epochs):
+            go_to(episode, epoch)
+            value -= value[best]
+            _add_switching(value, origin[i % rows], switch_on_w)
+            best = _step(episode, switchable, switch_on_w, value, best)
+            codes.append(best)
+        for i in range(rows - 1, 0, -1):
+            codes[i - 1] = int(origin[i, codes[i]])
+        episode.history[:] = True
+        episode.history[epochs.start :, switchable] = (
+            np.c_[codes].astype(int) >> np.arange(len(switchable)) & 1
+        )
+
+
+class Greedy(Oracle):
+    """Knows each epoch's demand, and switches off the most costly cell until none is worth it.
+
+    It looks at one epoch alone, so it ignores any switching cost, and pays it.
+    """
+
+    name: ClassVar[str] = "greedy"
+
+    def plan(self, episode: Episode, info: Info, epochs: range) -> None:
+        switchable = np.flatnonzero(info.switchable)
+        for epoch in epochs:
+            go_to(episode, epoch)
+            _descend(episode, switchable)
+            episode.history[epoch] = episode.cells.on
+
+
+@compiled
+def _add_costs(episode: Episode, switchable: Ints, totals: Floats, ran: Bools) -> None:
+    """Add this epoch's cost of asking for each pattern, given what ran for it last time."""
+    cells = episode.cells
+    for code in range(len(totals)):
+        decode(code, switchable, cells.on)
+        totals[code] += serve(episode.model, cells, True)
+        for c in range(len(cells.on)):
+            totals[code] += episode.switch_on_w[c] * (cells.on[c] and not ran[code, c])
+        copy(cells.on, ran[code])
+
+
+def best_fixed(scenario: Task, epochs: range, seed: int) -> Policy:
+    """The `fixed` policy that would have cost least in those epochs of one seed."""
+    info, episode = scenario.info, begin(scenario, epochs.stop, seed)
+    switchable = listable(info, "best_fixed", "greedy")
+    totals, on = np.zeros(2 ** len(switchable)), baseline_pattern(info)
+    ran = np.ones((len(totals), info.cells), bool)
+    for epoch in epochs:
+        go_to(episode, epoch)
+        _add_costs(episode, switchable, totals, ran)
+    decode(int(totals.argmin()), switchable, on)
+    return Fixed(on="".join(map(str, on.astype(int))))

@@ -1,0 +1,120 @@
+"""What `compare` returns, and how it is summed up."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from hcnlib.checks import InputError, unknown, whole_number
+from hcnlib.episode import COLUMNS
+from hcnlib.interface import Agent, Info
+from hcnlib.jit import Bools
+from hcnlib.stats import Estimate, interval, ratio
+
+Window = tuple[int, int] | None
+LEAST_SAVING = 0.005
+"""Below this fraction of the baseline's cost, the attainable saving is too small to share out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Every epoch of every run."""
+
+    epochs: pd.DataFrame = field(repr=False)
+    """A row for each policy, seed and epoch."""
+    patterns: dict[tuple[str, int], Bools] = field(repr=False)
+    """By policy and seed, which cells ran in each epoch: shape (epochs, cells)."""
+    policies: dict[tuple[str, int], Agent] = field(repr=False)
+    """By policy and seed, the policy as it ended the run."""
+    info: Info = field(repr=False)
+    """What the policies were told about the scenario."""
+
+    @property
+    def labels(self) -> list[str]:
+        """The policies' names, in order."""
+        return list(dict.fromkeys(label for label, _ in self.patterns))
+
+    def by_seed(self, window: Window = None) -> pd.DataFrame:
+        """Each run's means over epochs `window[0]` up to, but not including, `window[1]`.
+
+        The default is every epoch that all the policies ran.
+        """
+        epoch = self.epochs["epoch"]
+        end = int(epoch.max()) + 1
+        first = end - min(map(len, self.patterns.values()))
+        if window is not None and np.shape(window) != (2,):
+            raise InputError(f"window must be (start, stop), not {window!r}")
+        start, stop = (whole_number("window", bound, 0) for bound in window or (first, end))
+        if not first <= start < stop <= end:
+            raise InputError(
+                f"window {(start, stop)} must lie within {(first, end)}, which every policy ran"
+            )
+        runs = self.epochs[(epoch >= start) & (epoch < stop)].groupby(
+            ["policy", "seed"], sort=False
+        )
+        means = runs[list(COLUMNS)].mean()
+        means["kwh_per_day"] = (means["power_w"] + means["switch_cost"]) * 24 / 1000
+        return means.join(runs["diverged"].any())
+
+    def _named(self, name: str) -> str | None:
+        """The label of a built-in policy, whatever it was called here."""
+        kinds = {label: getattr(agent, "name", None) for (label, _), agent in self.policies.items()}
+        return next((label for label, kind in kinds.items() if kind == name), None)
+
+    def summary(self, window: Window = None, baseline: str | None = None) -> pd.DataFrame:
+        """A row per policy: means over the window, with 95% intervals over seeds.
+
+        Each measure has `_low` and `_high` columns. `saving_w` and `cost_saving` are paired with
+        the baseline seed by seed; by default that is all-off in offloading and all-on in sleeping
+        if it ran, or else the first policy. If `optimum` ran there is `regret`, and if that usual
+        baseline ran too, `share` of the attainable saving. `note` explains what is missing.
+        """
+        if baseline is not None and baseline not in self.labels:
+            raise unknown("baseline", baseline, self.labels)
+        runs, optimum = self.by_seed(window), self._named("optimum")
+        usual = self._named("all-on" if self.info.model == "sleeping" else "all-off")
+        baseline = baseline or usual or self.labels[0]
+        rows = {}
+        for label in self.labels:
+            own, notes = runs.loc[label], []
+            measures = {name: interval(own[name]) for name in own.columns.drop("diverged")}
+            measures["saving_w"] = interval(runs.loc[baseline]["power_w"] - own["power_w"])
+            measures["cost_saving"] = interval(runs.loc[baseline]["cost"] - own["cost"])
+            if optimum:
+                measures["regret"] = interval(own["cost"] - runs.loc[optimum]["cost"])
+            if optimum and usual:
+                before, best = runs.loc[usual]["cost"], runs.loc[optimum]["cost"]
+                if (before - best).sum() > LEAST_SAVING * before.sum():
+                    measures["share"] = ratio(before - own["cost"], before - best)
+                else:
+                    measures["share"] = Estimate(np.nan, np.nan, np.nan)
+                    notes.append(f"share undefined: under {LEAST_SAVING:.1%} can be saved")
+            if diverged := own["diverged"].sum():
+                notes.append(f"diverged on {diverged} of {len(own)} seeds")
+            if len(own) < 2:
+                notes.append("one seed gives no interval")
+            rows[label] = {
+                name + end: value
+                for name, estimate in measures.items()
+                for end, value in zip(("", "_low", "_high"), estimate, strict=True)
+            } | {"baseline": baseline, "diverged": diverged, "note": "; ".join(notes)}
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
+
+
+def readable(table: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:
+    """Some columns as text, such as "634.7 ± 0.2", after any columns of words."""
+    words = table.select_dtypes(exclude=["number", "bool"]).drop(
+        columns=["baseline", "note"], errors="ignore"
+    )
+    text = words.astype(object).fillna("")
+    for name, decimals in digits.items():
+        halves = table.get(f"{name}_high", table[name] * np.nan) - table[name]
+        text[name] = [
+            "n/a"
+            if np.isnan(mean)
+            else f"{mean:z,.{decimals}f}" + (f" ± {half:,.{decimals}f}" if half > 0 else "")
+            for mean, half in zip(table[name], halves, strict=True)
+        ]
+    if "note" in table and (table["note"] != "").any():
+        text["note"] = table["note"]
+    return text

@@ -1,0 +1,2 @@
+def read_trace(*a):
+    raise NotImplementedError
