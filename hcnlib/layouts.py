@@ -1,6 +1,5 @@
 """Site generators. Each returns overrides: ``load_scenario("offloading", layouts.random())``."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from hcnlib.checks import InputError, amounts, whole_number
 from hcnlib.jit import Floats
+from hcnlib.scenario import Scenario
 
 Overrides = dict[str, Any]
 PAPER_MACROS = ((500, 500), (1500, 500), (500, 1500), (1500, 1500))
@@ -23,6 +23,10 @@ def _points(name: str, xy_m: ArrayLike) -> Floats:
     return points.reshape(-1, 2)
 
 
+def _overrides(sites: pd.DataFrame, width_m: float, height_m: float) -> Overrides:
+    return {"sites": sites, "select": False, "area.width_m": width_m, "area.height_m": height_m}
+
+
 def placed(
     macros: ArrayLike, small: ArrayLike = (), width_m: float = 2000, height_m: float = 2000
 ) -> Overrides:
@@ -33,7 +37,7 @@ def placed(
         for i, (x, y) in enumerate(_points(tier, points), start=1)
     ]
     sites = pd.DataFrame(rows, columns=["name", "tier", "x_m", "y_m"])
-    return {"sites": sites, "area.width_m": width_m, "area.height_m": height_m}
+    return _overrides(sites, width_m, height_m)
 
 
 def random(
@@ -78,7 +82,7 @@ def hexagonal(
     return random(xy_m, small, seed, width_m, height_m, 0.15 * spacing_m)
 
 
-def tiled(scenario: Any, columns: int, rows: int | None = None) -> Mapping[str, Any]:
+def tiled(scenario: Scenario, columns: int, rows: int | None = None) -> Overrides:
     """A scenario's sites and area, repeated `columns` by `rows` times."""
     rows, network = columns if rows is None else rows, scenario.network
     width_m, height_m = network.columns * network.step_m, network.rows * network.step_m
@@ -92,4 +96,4 @@ def tiled(scenario: Any, columns: int, rows: int | None = None) -> Mapping[str, 
         for i in range(whole_number("columns", columns))
     ]
     sites = pd.concat(copies, ignore_index=True)
-    return {"sites": sites, "area.width_m": columns * width_m, "area.height_m": rows * height_m}
+    return _overrides(sites, columns * width_m, rows * height_m)

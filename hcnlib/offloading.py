@@ -32,6 +32,7 @@ from hcnlib.numerics import LN2, log1p_ratio, total
 from hcnlib.users import Crowd, draw_users
 
 TOLERANCE = 1e-7
+FIRST_GUESS = 0.25
 MAX_SWEEPS = 10_000
 LANES = 8  # lists of busy locations are padded to a multiple of this, for vector instructions
 
@@ -52,7 +53,7 @@ class Busy(NamedTuple):
     column: Ints  # (tiles, width) where each sits in the full tables
     values: Floats  # (tiles, 2, width) demand in bit/s, and signal in W
     received_w: Floats  # (rows, width)
-    share: Floats  # (patches,) each patch's part of its server's load
+    share: Floats  # (2, patches) each patch's part of its server's load, and its last change
     activity: Floats  # (cells + tiles,) min(load, 1), then the far sources
     work: Floats  # (width,)
 
@@ -103,7 +104,7 @@ def lay_out(
         np.zeros_like(location),
         np.zeros_like(signal_w),
         np.zeros_like(field.received_w),
-        np.zeros(len(table)),
+        np.zeros((2, len(table))),
         np.zeros(network.cells + len(tiles)),
         np.zeros(width),
     )
@@ -175,6 +176,14 @@ def _airtime(model: Offloading, tile: int, count: int) -> None:
 
 
 @compiled
+def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
+    cell = busy.patch[patch, 2]
+    busy.share[0, patch] += amount
+    load[cell] += amount
+    busy.activity[cell] = min(max(load[cell], 0.0), 1.0)
+
+
+@compiled
 def sweep(model: Offloading, load: Floats) -> float:
     """Apply (8) and (9) once, tile by tile, and return the largest change in a load."""
     patches, busy, change = model.patches, model.busy, 0.0
@@ -183,9 +192,9 @@ def sweep(model: Offloading, load: Floats) -> float:
         _airtime(model, tile, _padded(busy.patch[last - 1, 1]))
         for p in range(patches.first[tile], last):
             share, cell = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]), busy.patch[p, 2]
-            load[cell] += share - busy.share[p]
-            change = max(change, abs(share - busy.share[p]) / max(load[cell], 1.0))
-            busy.share[p], busy.activity[cell] = share, min(load[cell], 1.0)
+            busy.share[1, p] = share - busy.share[0, p]
+            _add(busy, p, load, busy.share[1, p])
+            change = max(change, abs(busy.share[1, p]) / max(load[cell], 1.0))
     return change
 
 
@@ -202,18 +211,30 @@ def _cost(model: Offloading, cells: Cells) -> float:
 @price.register(Offloading)
 @compiled
 def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
-    """Iterate from zero. Loads only rise, so a pattern past the ceiling can be dropped early."""
+    """Sweep to the fixed point.
+
+    Under a ceiling it starts from zero, so that loads only rise and a pattern that passes the
+    ceiling can be dropped at once. Without one, it starts from a guess and takes short cuts.
+    """
+    busy, hurry = model.busy, ceiling == np.inf
     _assign(model, cells)
-    cells.load[:], model.busy.share[:], model.busy.activity[:] = 0.0, 0.0, 0.0
-    previous = np.inf
-    for _ in range(MAX_SWEEPS):
+    cells.load[:], busy.share[:] = 0.0, 0.0
+    for c in range(len(cells.on)):
+        busy.activity[c] = FIRST_GUESS * (hurry and cells.on[c])
+    previous, rate = np.inf, 1.0
+    for count in range(MAX_SWEEPS):
         change = sweep(model, cells.load)
-        # Changes shrink by change / previous a sweep; the second test bounds the rest of them.
-        if change < TOLERANCE and change * change <= TOLERANCE * (previous - change):
+        rate = change / previous if 0 < previous < np.inf else rate
+        # Changes shrink by `rate` a sweep, so the second test bounds all those still to come.
+        if count > 0 and change < TOLERANCE and change * rate <= TOLERANCE * abs(1 - rate):
             return _cost(model, cells)
-        if ceiling < np.inf and _cost(model, cells) > ceiling:
+        if not hurry and _cost(model, cells) > ceiling:
             return np.inf
         previous = change
+        if hurry and count in (3, 6) and rate < 0.8:  # Aitken: make those changes now
+            for p in range(len(busy.patch)):
+                _add(busy, p, cells.load, busy.share[1, p] * rate / (1 - rate))
+            previous = np.inf
     raise RuntimeError("the load coupling did not converge")
 
 

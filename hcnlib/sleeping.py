@@ -30,6 +30,7 @@ from hcnlib.numerics import LN2, copy, dot, log1p_ratio, random_bits
 
 GAP = 2e-3
 """Association stops once its load-dependent cost is provably this close to the least."""
+PROBES = 3  # places in the memo where an association may be kept
 MAX_SLOTS = 100_000
 MAX_GAINS = 20_000_000
 """Any cell may have to serve any location, so this model keeps every gain."""
@@ -189,18 +190,23 @@ def _recall(model: Sleeping, on: Bools) -> int:
         code = random_bits(code ^ np.float64(level[r]).view(np.uint64), 1)
     for c in range(len(on)):
         code += np.uint64(on[c]) << np.uint64(c % 61)
-    slot = np.int64(code % np.uint64(len(memo.known)))
-    same = memo.known[slot]
-    for c in range(len(on)):
-        same &= memo.on[slot, c] == on[c]
-    for r in range(levels):
-        same &= memo.level[slot, r] == level[r]
-    if not same:
-        memo.known[slot] = False
-        associate(model, on, memo.per_level[slot])
-        copy(on, memo.on[slot])
-        copy(level, memo.level[slot])
-        memo.known[slot] = True
+    slots = len(memo.known)
+    for probe in range(PROBES):
+        slot = (np.int64(code % np.uint64(slots)) + probe * (slots // PROBES)) % slots
+        same = memo.known[slot]
+        for c in range(len(on)):
+            same &= memo.on[slot, c] == on[c]
+        for r in range(levels):
+            same &= memo.level[slot, r] == level[r]
+        if same:
+            return int(slot)
+        if not memo.known[slot]:
+            break
+    memo.known[slot] = False
+    associate(model, on, memo.per_level[slot])
+    copy(on, memo.on[slot])
+    copy(level, memo.level[slot])
+    memo.known[slot] = True
     return int(slot)
 
 

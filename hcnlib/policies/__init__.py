@@ -6,8 +6,9 @@ from typing import Any
 from hcnlib.agents import Policy, read_policy
 from hcnlib.checks import InputError, unknown
 from hcnlib.policies.actor_critic import ActorCritic, Tact
-from hcnlib.policies.baselines import AllOff, AllOn, Fixed, Random
+from hcnlib.policies.baselines import AllOff, AllOn, Fixed, Random, Threshold
 from hcnlib.policies.decentralized import DecentralizedQCLearning
+from hcnlib.policies.factored import FactoredLearner
 from hcnlib.policies.oracles import Greedy, Optimum
 from hcnlib.policies.qc import PrintedQCLearning, QCLearning
 from hcnlib.policies.tabular import QTable
@@ -17,6 +18,7 @@ _KINDS: tuple[type[Policy], ...] = (
     AllOn,
     Fixed,
     Random,
+    Threshold,
     Greedy,
     Optimum,
     PrintedQCLearning,
@@ -25,6 +27,7 @@ _KINDS: tuple[type[Policy], ...] = (
     QTable,
     ActorCritic,
     Tact,
+    FactoredLearner,
 )
 POLICIES = {kind.name: kind for kind in _KINDS}
 

@@ -99,9 +99,9 @@ class ActorCritic(Policy):
     name: ClassVar[str] = "actor-critic"
     learnt: ClassVar[tuple[str, ...]] = ("states", "actor", "critic")
 
-    temperature: Positive = 100
+    temperature: Positive = 150
     """τ, in watts. Higher explores more."""
-    discount: Discount = 0.001
+    discount: Discount = 0.5
     """γ."""
     trace_decay: Fraction = 0
     """λ of TD(λ), for the critic."""
@@ -131,7 +131,8 @@ class ActorCritic(Policy):
         used, patterns = memory.used[0], memory.actor.shape[2]
         if used * patterns > MAX_ENTRIES:
             raise InputError(
-                f"{self.name} has met {used:,} states of {patterns:,} patterns each, past its limit of {MAX_ENTRIES:,} entries; use factored"
+                f"{self.name} has met {used:,} states of {patterns:,} patterns each, past its "
+                f"limit of {MAX_ENTRIES:,} entries; use factored"
             )
         if len(memory.actor) < min(used + epochs + 1, len(memory.row_of)):
             rows = min(2 * used + epochs + 1, len(memory.row_of))
@@ -170,7 +171,11 @@ class Tact(ActorCritic):
 
     name: ClassVar[str] = "tact"
 
-    transfer_rate: Discount = 0.2
+    temperature: Positive = 30
+    """τ. With a source to start from, it pays to explore less."""
+    discount: Discount = 0.001
+    """γ, for the source task too."""
+    transfer_rate: Discount = 0.5
     """θ: after n tries, a pattern's exotic tendency has the weight θⁿ. At 0 it is ignored."""
     source: Any = pydantic.Field(None, exclude=True, repr=False)
     """A trained `actor-critic` or `tact`, or the path of a saved one."""
@@ -182,6 +187,12 @@ class Tact(ActorCritic):
     """τ while learning it."""
 
     _exotic: ActorCritic | None = pydantic.PrivateAttr(None)
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _plain_without_transfer(cls, values: Any) -> Any:
+        """With nothing to transfer, the defaults are those tuned for `actor-critic`."""
+        return dict(ActorCritic()) | values if values.get("transfer_rate") == 0 else values
 
     def model_post_init(self, context: Any) -> None:
         source = self.source

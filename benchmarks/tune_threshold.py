@@ -1,0 +1,26 @@
+"""Grid search for `threshold` on each built-in scenario, on seeds that no result is reported on.
+
+python -m benchmarks.tune_threshold
+"""
+
+import itertools
+
+import hcnlib
+
+LOADS = {
+    "offloading": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5),
+    "sleeping": (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99),
+}
+HOLDS = (0, 10, 100, 300)
+
+if __name__ == "__main__":
+    for name in ("offloading", "offloading-daily", "sleeping", "sleeping-daily"):
+        scenario = hcnlib.load_scenario(name)
+        pairs = itertools.combinations_with_replacement(LOADS[scenario.info.model], 2)
+        grid = [
+            hcnlib.policy("threshold", off_below=low, on_above=high, hold=hold)
+            for (low, high), hold in itertools.product(pairs, HOLDS)
+        ]
+        seeds = range(100, 102 if scenario.info.model == "offloading" else 110)
+        costs = hcnlib.compare(scenario, grid, 2880, seeds).by_seed((1440, 2880))["cost"]
+        print(name, costs.groupby("policy").mean().nsmallest(3).round(1).to_string(), sep="\n")
