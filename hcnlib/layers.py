@@ -62,7 +62,10 @@ def stack(below: Table, layer: Mapping[str, Any], folder: Path) -> Table:
         if isinstance(above.get(key), str | PathLike):
             above[key] = str((folder / Path(above[key]).expanduser()).resolve())
     if isinstance(above.get("sites"), pd.DataFrame):
-        above["sites"] = [dict(row.dropna()) for _, row in above["sites"].astype(object).iterrows()]
+        above["sites"] = [
+            {key: value for key, value in row.items() if pd.notna(value)}
+            for row in above["sites"].to_dict("records")
+        ]
     if above.get("radio.gains", below.get("radio.gains")) and below:
         for key, value in above.items():
             if key.rpartition(".")[2] in PATH_LOSS_KEYS and not _under(key, "area"):
@@ -70,7 +73,7 @@ def stack(below: Table, layer: Mapping[str, Any], folder: Path) -> Table:
 
     # Traffic varies in one way at a time, so naming a way drops the one below; false drops it too.
     ways = [f"traffic.{way}" for way in VARIATIONS]
-    dropped = [way for way in ways if above.get(way, {}) in (None, False)]
+    dropped = [key for key in (*ways, "select") if above.get(key, {}) in (None, False)]
     above = {key: value for key, value in above.items() if key not in dropped}
     named = [way for way in ways if any(_under(key, way) for key in above)]
     if len(named) > 1:

@@ -1,6 +1,7 @@
 """The keys of a scenario file. Their values are in data/scenarios, not here."""
 
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import pydantic
 
@@ -24,6 +25,13 @@ class Select(Settings):
     where: dict[str, str | int | list[str | int]] = pydantic.Field(default_factory=dict)
     merge_m: NonNegative = 25
     macro_spacing_m: NonNegative = 1000
+
+    @pydantic.model_validator(mode="after")
+    def _windows_in_range(self) -> Self:
+        for name, window, most in (("lat", self.lat, 90), ("lon", self.lon, 180)):
+            if window and not -most <= window[0] < window[1] <= most:
+                raise InputError(f"{name} should be [low, high] within ±{most}, not {list(window)}")
+        return self
 
 
 class Markov(Settings):
@@ -67,6 +75,14 @@ class Trace(Settings):
     timezone: str | None = None
     max_gap_s: NonNegative = 3600
     repeat: bool = False
+
+    @pydantic.field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return None if name is None else ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise InputError(f'should be a zone such as "Europe/Rome", not {name!r}') from None
 
 
 class Traffic(Settings):
