@@ -1,0 +1,225 @@
+"""The environments are views of the epoch that `compare` runs, and check what they are given."""
+
+from copy import deepcopy
+
+import gymnasium
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from pettingzoo.test import parallel_api_test
+
+import hcnlib
+from hcnlib import InputError, layouts
+from hcnlib.envs import Trained, parallel_env
+from hcnlib.episode import COLUMNS
+
+VARIANTS = [
+    ("offloading", {}),
+    ("offloading", {"timing.delay": True, "cost.switch_on_epochs": 2, "traffic.scale": 30}),
+    ("sleeping", {}),
+]
+
+
+def make(scenario="offloading", **options):
+    return gymnasium.make("hcnlib/Network-v0", scenario=scenario, **options)
+
+
+def play(env, seed, actions):
+    """A row for each step: the observation that the action met, then the reward."""
+    seen, rows = env.reset(seed=seed)[0], []
+    for action in actions:
+        after, reward, *_ = env.step(action)
+        rows.append([*seen, reward])
+        seen = after
+    return np.array(rows)
+
+
+def coins(steps, cells=8):
+    return np.random.default_rng(0).integers(2, size=(steps, cells))
+
+
+@pytest.mark.parametrize("discrete", [False, True])
+@pytest.mark.parametrize(("name", "overrides"), VARIANTS)
+def test_both_libraries_accept_the_environments(name, overrides, discrete):
+    scenario = hcnlib.load_scenario(name, overrides)
+    check_env(make(scenario, discrete=discrete), skip_render_check=discrete)
+    parallel_api_test(parallel_env(scenario, epochs=10, discrete=discrete), num_cycles=12)
+
+
+@pytest.mark.parametrize(("name", "overrides"), VARIANTS)
+def test_an_agent_meets_the_same_epochs_here_and_in_compare(name, overrides):
+    scenario, shown = hcnlib.load_scenario(name, overrides), []
+    env = make(scenario, epochs=20)
+    actions = coins(20, env.action_space.n)
+
+    def predict(seen):
+        shown.append(seen)
+        return actions[len(shown) - 1], None
+
+    expected = hcnlib.compare(scenario, Trained(predict), epochs=20, seeds=[7]).epochs
+    seen = env.reset(seed=7)[0]
+    for epoch, action in enumerate(actions):
+        np.testing.assert_array_equal(seen, shown[epoch])
+        assert seen in env.observation_space
+        seen, reward, terminated, truncated, info = env.step(action)
+        assert info == {column: expected[column][epoch] for column in COLUMNS}
+        assert (reward, terminated, truncated) == (-info["cost"] / 1000, False, epoch == 19)
+
+
+def test_the_observation_holds_the_stated_blocks():
+    scenario = hcnlib.load_scenario("offloading", {"timing.delay": True})
+    met = []
+
+    class Witness(Trained):
+        def act(self, observation):
+            met.append(observation)
+            return super().act(observation)
+
+    actions = iter(coins(4))
+    hcnlib.compare(scenario, Witness(lambda seen: next(actions)), epochs=4, seeds=1)
+    seen, angle = met[3], 2 * np.pi * 3 / 1440
+    users = np.bincount(scenario.home, seen.state)
+    expected = np.r_[
+        np.log10(1 + users) / 3, seen.load / 0.3, seen.on, seen.action, np.sin(angle), np.cos(angle)
+    ]
+    np.testing.assert_allclose(play(make(scenario), 0, coins(4))[3, :-1], expected, rtol=1e-6)
+    np.testing.assert_array_equal([seen.on[4:], seen.action[4:]], coins(4)[1:3])
+
+
+def test_a_seed_repeats_and_an_unseeded_reset_moves_on():
+    env, actions = make(), coins(5)
+    runs = [play(env, seed, actions) for seed in (1, None, None, 2, 1, None)]
+    np.testing.assert_array_equal(runs[:2], runs[4:])
+    assert len({run.tobytes() for run in runs}) == 4
+
+
+@pytest.mark.parametrize("name", ["offloading", "sleeping"])
+def test_environments_that_share_a_scenario_do_not_disturb_each_other(name):
+    scenario = hcnlib.load_scenario(name)
+    one, other = make(scenario), make(scenario)
+    actions = coins(10, one.action_space.n)
+    alone = play(make(name), 1, actions)[:, -1]
+    one.reset(seed=1), other.reset(seed=2)
+    for action, reward in zip(actions, alone, strict=True):
+        other.step(1 - action)
+        assert deepcopy(one).step(action)[1] == one.step(action)[1] == reward
+
+
+def test_an_epoch_does_not_depend_on_earlier_patterns():
+    rewards = [play(make(), 0, [[was] * 8, [0] * 8])[:, -1] for was in (0, 1)]
+    assert rewards[0][0] != rewards[1][0]
+    assert rewards[0][1] == rewards[1][1]
+
+
+def test_bit_k_of_a_discrete_action_is_the_kth_switchable_cell():
+    bits = coins(6)
+    codes = bits @ 2 ** np.arange(8)
+    expected = play(make(), 0, bits)
+    np.testing.assert_array_equal(play(make(discrete=True), 0, codes), expected)
+    remaining = iter(codes)
+    agent = Trained(lambda seen: (np.array(next(remaining)), None), discrete=True)
+    cost = hcnlib.compare("offloading", agent, epochs=6, seeds=1).epochs["cost"]
+    np.testing.assert_array_equal(-cost / 1000, expected[:, -1])
+
+
+@pytest.mark.parametrize("kind", [bool, np.int8, np.float32])
+def test_any_real_type_of_action_will_do(kind):
+    np.testing.assert_array_equal(play(make(), 0, coins(3).astype(kind)), play(make(), 0, coins(3)))
+
+
+@pytest.mark.parametrize(
+    ("discrete", "actions"),
+    [
+        (
+            False,
+            [1, None, [1] * 7, [1] * 12, [2] * 8, [0.5] * 8, [np.nan] * 8, ["1"] * 8, [1, [1]]],
+        ),
+        (True, [-1, 256, 2**70, 1.5, None, "3", [1, 2]]),
+    ],
+)
+def test_a_bad_action_is_refused_and_changes_nothing(discrete, actions):
+    env, good = make(discrete=discrete), 3 if discrete else [1] * 8
+    env.reset(seed=0)
+    for action in actions:
+        with pytest.raises(InputError, match="action"):
+            env.step(action)
+    assert env.step(good)[1] == play(env, 0, [good])[0, -1]
+
+
+def test_stepping_needs_a_running_episode():
+    team = parallel_env(epochs=1)
+    orders = {agent: team.action_space(agent).sample() for agent in team.possible_agents}
+    for env, action in ((make(epochs=1), [1] * 8), (team, orders)):
+        for _ in range(2):
+            with pytest.raises(InputError, match="call reset"):
+                env.step(action)
+            env.reset(seed=0)
+            env.step(action)
+
+
+def test_environments_that_cannot_exist_are_refused():
+    with pytest.raises(InputError, match="no cell that can be switched"):
+        make(hcnlib.load_scenario("offloading", layouts.random(small=0)))
+    crowded = hcnlib.load_scenario("offloading", layouts.random(small=17))
+    with pytest.raises(InputError, match=r"2\^17 patterns"):
+        make(crowded, discrete=True)
+    assert parallel_env(crowded, discrete=True).possible_agents
+    with pytest.raises(InputError, match="epochs"):
+        make(epochs=0)
+
+
+def test_rendering_shows_the_pattern_and_leaves_pyplot_alone():
+    env, figures, frames = make(render_mode="rgb_array"), plt.get_fignums(), []
+    for on in (0, 1, 0):
+        play(env, 0, [[on] * 8])
+        frames.append(env.render())
+    assert (frames[0].shape, frames[0].dtype) == ((480, 480, 3), np.uint8)
+    assert (frames[0] != frames[1]).any() and (frames[0] == frames[2]).all()
+    assert plt.get_fignums() == figures
+
+
+def test_the_team_of_macros_runs_the_same_network():
+    team, whole = parallel_env(), make()
+    manager = team.scenario.info.manager
+    names = team.scenario.info.names
+    team.reset(seed=3), whole.reset(seed=3)
+    for action in coins(5):
+        orders = {agent: action[manager[4:] == names.index(agent)] for agent in team.agents}
+        seen, rewards, *_ = team.step(orders)
+        vector, reward, *_ = whole.step(action)
+        np.testing.assert_array_equal(team.state(), vector)
+        assert set(rewards.values()) == {reward}
+        for agent in team.agents:
+            own = vector[:-2].reshape(3, 12)[:, manager == names.index(agent)]
+            np.testing.assert_array_equal(seen[agent], np.r_[own.ravel(), vector[-2:]])
+            assert seen[agent] in team.observation_space(agent)
+    with pytest.raises(InputError, match="an action for each"):
+        team.step({})
+
+
+@pytest.mark.parametrize(
+    ("name", "macros", "agents"),
+    [
+        ("offloading", [(500, 500), (1500, 1500)], ["M1"]),
+        ("sleeping", [(500, 500), (1500, 1500)], ["M1", "M2"]),
+        ("sleeping", [], ["S1", "S2"]),
+    ],
+)
+def test_every_agent_has_something_to_switch(name, macros, agents):
+    sites = layouts.placed(macros, [(300, 300), (700, 400)])
+    team = parallel_env(hcnlib.load_scenario(name, sites), epochs=3)
+    assert team.possible_agents == agents
+    parallel_api_test(team, num_cycles=5)
+
+
+def test_a_trained_model_need_not_be_copyable():
+    class Model:
+        def __deepcopy__(self, memo):
+            raise RuntimeError("cannot be copied")
+
+        def predict(self, seen):
+            return np.ones(8, np.float32), None
+
+    table = hcnlib.compare("offloading", [Trained(Model().predict), "all-on"], 5, 2).by_seed()
+    assert table.loc["trained"].equals(table.loc["all-on"])
