@@ -19,6 +19,12 @@ SITES = "name,tier,x_m,y_m\nM,macro,1000,1000\nS,small,{},500\n"
 
 
 @pytest.fixture
+def own_tmp(tmp_path, monkeypatch):
+    """A killed process cannot remove its temporary files."""
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+
+
+@pytest.fixture
 def ran(monkeypatch):
     """The label and seed of each run that this process carries out."""
     log, work = [], sweeps._work
@@ -171,7 +177,7 @@ hcnlib.sweep("offloading", None, "qc", epochs=30, seeds=6, store=sys.argv[1])
 """
 
 
-def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(tmp_path, ran):
+def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(tmp_path, ran, own_tmp):
     killed = subprocess.run([sys.executable, "-c", KILLED, tmp_path], timeout=300)
     assert killed.returncode == -signal.SIGKILL
     table = hcnlib.sweep("offloading", None, "qc", 30, 6, store=tmp_path)
@@ -180,7 +186,7 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_repeated(tmp_path, ran):
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, own_tmp):
     """A scheduler's address, and its two worker processes of two threads each."""
     distributed = pytest.importorskip("distributed")
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
