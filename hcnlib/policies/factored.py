@@ -124,11 +124,13 @@ def descend(agent: Factored, cells: Ints, on: Bools, before: Bools) -> float:
     for _ in range(MAX_MOVES):
         best, first, second = -1e-9, -1, -1
         for j in cells:
-            if (change := change_if_switched(agent, j, on, before)) < best:
+            change = change_if_switched(agent, j, on, before)
+            if change < best:
                 best, first = change, j
         # Where a cell's area must go to another, one may have to wake before one can sleep.
-        for j in cells[: len(cells) * (first < 0 and not model.counts_users)]:
-            if not on[j]:
+        swapping = first < 0 and not model.counts_users
+        for j in cells:
+            if swapping and not on[j]:
                 waking = change_if_switched(agent, j, on, before)
                 _switch(agent, j, on)
                 for other in model.inputs[j, FIXED : model.size[j]]:
@@ -151,7 +153,8 @@ def _kick(agent: Factored, cells: Ints, on: Bools, before: Bools) -> None:
     agent.trail[0], total = 0, 0.0
     for _ in range(KICK):
         j = cells[int(uniform(agent.streams[0]) * len(cells))]
-        if (change := change_if_switched(agent, j, on, before)) < np.inf:
+        change = change_if_switched(agent, j, on, before)
+        if change < np.inf:
             total += change
             _move(agent, j, on)
     if not total + descend(agent, cells, on, before) < -1e-3:

@@ -239,7 +239,8 @@ def _learn_from_emergency(model: Forecast, feedback: Feedback, limit: float) -> 
         for c in model.around[woken]:
             if feedback.on[woken] and not feedback.requested[woken] and feedback.requested[c]:
                 mean, variance = belief(model, c, 0, 0.0)
-                if (odds := (mean - ceiling) / np.sqrt(variance + 1e-6)) > likeliest:
+                odds = (mean - ceiling) / np.sqrt(variance + 1e-6)
+                if odds > likeliest:
                     suspect, likeliest = c, odds
         if suspect >= 0 and model.linear[suspect, 1] < np.inf:
             seen = max(ceiling + OVERSHOOT, belief(model, suspect, 0, 0.0)[0])
