@@ -1,0 +1,88 @@
+"""Small scenarios and helpers that several test files share."""
+
+from functools import cache
+
+import numpy as np
+import twin
+
+import hcnlib
+from hcnlib import layouts
+from hcnlib.episode import baseline_pattern, begin, go_to
+from hcnlib.interface import Feedback, Observation
+
+FOUR_CELLS = layouts.placed([(525, 525), (1500, 1400)], [(1310, 540), (420, 1485)])
+
+
+@cache
+def small(model):
+    """Two macros and two small cells."""
+    if model == "offloading":
+        return hcnlib.load_scenario("offloading-toy")
+    return hcnlib.load_scenario("sleeping", FOUR_CELLS | {"area.step_m": 100})
+
+
+def make(name, **settings):
+    """A built-in policy that fits four cells."""
+    return hcnlib.policy(name, **({"on": "1110"} if name == "fixed" else {}) | settings)
+
+
+@cache
+def home_of(name):
+    """A small scenario that the policy accepts."""
+    try:
+        hcnlib.compare(small("offloading"), make(name), epochs=2, seeds=1)
+    except hcnlib.InputError:
+        return small("sleeping")
+    return small("offloading")
+
+
+def bits(text):
+    return np.array([digit == "1" for digit in text])
+
+
+def twin_of(scenario):
+    kind = twin.Offloading if scenario.info.model == "offloading" else twin.Sleeping
+    sites, grid = scenario.sites[["tier", "x_m", "y_m"]].to_numpy(), scenario.network
+    return kind(sites, grid.columns * grid.step_m, grid.rows * grid.step_m, grid.step_m)
+
+
+def traffic(scenario, epochs, seed):
+    """The state and the demand that a run meets in each epoch."""
+    episode = begin(scenario, epochs, seed)
+    model, states, demands = episode.model, [], []
+    for epoch in range(epochs):
+        go_to(episode, epoch)
+        states.append(episode.state.copy())
+        if scenario.info.model == "offloading":
+            demands.append(model.demand_bps.copy())
+        else:
+            demands.append(model.base_bps * episode.amounts[epoch][model.region])
+    return np.array(states), np.array(demands)
+
+
+def seeing(info, state):
+    on = baseline_pattern(info)
+    return Observation(0, 0.0, np.array(state), on, on, np.zeros(info.cells))
+
+
+def teach(policy, info, state, on, cost, after):
+    """Show a policy one made-up epoch."""
+    policy.act(seeing(info, state))
+    on, zeros = bits(on), np.zeros(info.cells)
+    policy.learn(Feedback(cost, cost, zeros, zeros, on, on, False, seeing(info, after)))
+
+
+class Script:
+    """A user's policy that asks for the given patterns in turn, and keeps what it is told."""
+
+    def __init__(self, patterns):
+        self.patterns, self.feedback = patterns, []
+
+    def reset(self, info, rng):
+        pass
+
+    def act(self, observation):
+        return self.patterns[observation.epoch % len(self.patterns)]
+
+    def learn(self, feedback):
+        self.feedback.append(feedback)

@@ -1,0 +1,71 @@
+"""The load-coupled model against its twin, and the properties that it must have."""
+
+import numpy as np
+import pytest
+from support import traffic, twin_of
+
+import hcnlib
+from hcnlib import layouts
+
+
+def random_case(seed):
+    """A layout whose last two small cells overlap, a patchy demand and a pattern."""
+    rng = np.random.default_rng(seed)
+    size = rng.integers(8, 45, 2) * 50
+    macros, small = (rng.random((rng.integers(1, n), 2)) * (size - 80) for n in (5, 8))
+    sites = layouts.placed(macros, np.vstack([small, small[-1] + 70]), *size.tolist())
+    scenario = hcnlib.load_scenario("offloading", sites)
+    mean = scenario.mean_demand_bps()
+    demand = rng.exponential(mean * rng.choice([0.3, 2, 10])) * (rng.random(len(mean)) < 0.6)
+    return scenario, demand, scenario.info.is_macro | (rng.random(scenario.info.cells) < 0.6)
+
+
+def test_kernel_agrees_with_twin():
+    overloaded = 0
+    for scenario, demand, on in map(random_case, range(40)):
+        model, ours = twin_of(scenario), scenario.evaluate(demand, on)
+        load, power_w, cost = model.evaluate(demand, on)
+        assert (model.covers.sum(1) > 1).any()
+        assert ours.load == pytest.approx(load, abs=1e-6, rel=1e-6)
+        assert (ours.power_w, ours.cost) == pytest.approx((power_w, cost), rel=1e-6)
+        offered = np.bincount(model.links(on)[0], demand, len(on))
+        assert ours.unserved_bps == pytest.approx(offered @ (1 - 1 / load.clip(1)), rel=1e-4)
+        overloaded += load.max() > 1
+    assert 5 < overloaded < 35
+
+
+def test_a_run_agrees_with_twin_epoch_by_epoch():
+    scenario = hcnlib.load_scenario("offloading")
+    result, model = hcnlib.compare(scenario, "random", epochs=30, seeds=1), twin_of(scenario)
+    demands, patterns = traffic(scenario, 30, 0)[1], result.patterns["random", 0]
+    for row, demand, on in zip(result.epochs.itertuples(), demands, patterns, strict=True):
+        load, power_w, cost = model.evaluate(demand, on)
+        expected = pytest.approx((load.sum(), load.max(), power_w, cost), rel=1e-6)
+        assert (row.total_load, row.max_load, row.power_w, row.cost) == expected
+        assert (row.cells_on, row.violation) == (on.sum(), load.max() > 0.3)
+
+
+@pytest.mark.parametrize("seed", range(100, 110))
+def test_properties(seed):
+    scenario, demand, on = random_case(seed)
+    before, rng = scenario.evaluate(demand, on), np.random.default_rng(seed)
+    more = demand + 1e5 * (rng.random(len(demand)) < 0.02)
+    assert (scenario.evaluate(more, on).load >= before.load * (1 - 1e-6)).all()
+    assert not before.load[~on].any() and not before.cell_power_w[~on].any()
+    idle = scenario.evaluate(0 * demand, on)
+    assert not idle.load.any()
+    static_w = on @ np.where(scenario.info.is_macro, 130, 4.8)
+    assert (idle.cost, idle.power_w) == pytest.approx((static_w, static_w))
+
+
+@pytest.mark.parametrize("copies", [2, 3])
+def test_far_field_is_close_to_exact(copies):
+    paper, rng = hcnlib.load_scenario("offloading"), np.random.default_rng(copies)
+    lumped = paper.replace(layouts.tiled(paper, copies))
+    exact = lumped.replace({"radio.far_share": 0})
+    demand = traffic(lumped, 1, 0)[1][0]
+    on = lumped.info.is_macro | (rng.random(lumped.info.cells) < 0.5)
+    load, near = exact.evaluate(demand, on).load, lumped.evaluate(demand, on).load
+    assert load == pytest.approx(twin_of(exact).evaluate(demand, on)[0], abs=1e-6)
+    assert near == pytest.approx(load, rel=0.005)
+    assert (near != load).any()

@@ -1,0 +1,83 @@
+"""The sleeping model: association, emergencies, outages and the memo."""
+
+import numpy as np
+import pytest
+from scipy.optimize import LinearConstraint, minimize
+from support import Script, small, traffic, twin_of
+
+import hcnlib
+from hcnlib import layouts
+from hcnlib.episode import advance, begin
+from hcnlib.sleeping import new_memo, servers
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_kernel_agrees_with_twin(seed):
+    scenario = hcnlib.load_scenario("sleeping", layouts.random(3, 4, seed, 1500, 1000))
+    model, rng = twin_of(scenario), np.random.default_rng(seed)
+    for scale in 0.5, 3, 30:
+        demand, on = rng.exponential(scale * scenario.mean_demand_bps()), rng.random(7) < 0.5
+        ours, (load, power_w, cost) = scenario.evaluate(demand, on), model.evaluate(demand, on)
+        assert ours.load == pytest.approx(load, abs=1e-6)
+        assert (ours.power_w, ours.cost) == pytest.approx((power_w, cost))
+
+
+@pytest.mark.parametrize("delay_w", [10, 300, 5000])
+@pytest.mark.parametrize("scale", [1, 5])
+def test_association_is_near_the_convex_optimum(delay_w, scale):
+    scenario = small("sleeping").replace({"area.step_m": 500, "cost.delay_w": delay_w})
+    model, on, demand = twin_of(scenario), np.ones(4, bool), scale * scenario.mean_demand_bps()
+    airtime, half_w = demand[:, None] / model.rate_bps(on), model.full_w / 2
+
+    def cost(split):
+        """Without static power, which would hide an error. In units of the weight."""
+        load = np.minimum((split.reshape(16, 4) * airtime).sum(0), 0.999)
+        slope = airtime * (half_w + delay_w / (1 - load) ** 2)
+        return (
+            half_w @ load + delay_w * (load / (1 - load)).sum()
+        ) / delay_w, slope.ravel() / delay_w
+
+    whole = LinearConstraint(np.kron(np.eye(16), np.ones(4)), 1, 1)
+    start = np.eye(4)[airtime.argmin(1)].ravel()
+    best = minimize(cost, start, jac=True, bounds=[(0, 1)] * 64, constraints=whole, tol=1e-9)
+    slope = cost(best.x)[1]  # by convexity, this bounds the error of the solver itself
+    assert slope @ best.x - slope.reshape(16, 4).min(1).sum() < 1e-3 * best.fun
+    ours = scenario.evaluate(demand, on).cost - half_w.sum()
+    assert ours == pytest.approx(delay_w * best.fun, rel=0.01)
+
+
+def test_emergencies_and_outages_agree_with_twin():
+    chain = {"levels": (0.5, 3, 6, 20), "stay": 0.2}
+    scenario = hcnlib.load_scenario("sleeping", {"traffic.markov": chain, "area.step_m": 100})
+    asked = np.random.default_rng(0).random((60, 10)) < np.linspace(0, 0.7, 60)[:, None]
+    result, model = hcnlib.compare(scenario, Script(asked), 60, 1), twin_of(scenario)
+    told, kinds = result.policies["Script", 0].feedback, set()
+    for feedback, demand, on in zip(told, traffic(scenario, 60, 0)[1], asked, strict=True):
+        ran = model.wake(demand, on)
+        assert (feedback.on == ran).all() and (feedback.requested == on).all()
+        assert feedback.emergency == (ran != on).any()
+        assert feedback.cost == pytest.approx(model.evaluate(demand, ran)[2])
+        kinds.add((feedback.emergency, model.overload(demand, ran) > 0))
+    assert kinds >= {(False, False), (True, False), (True, True)}
+
+
+def test_an_outage_is_charged_at_full_power_and_the_load_limit():
+    scenario = small("sleeping").replace({"cost.delay_w": 2, "traffic.scale": 100})
+    outcome = scenario.evaluate(scenario.mean_demand_bps(), [1, 0, 1, 0])
+    assert outcome.cost == pytest.approx(2 * 865 + 2 * 38 + 4 * 2 * 99)
+
+
+@pytest.mark.parametrize("slots", [1, 101])
+@pytest.mark.parametrize("delay_w", [0, 200])
+def test_memo_is_never_stale_and_active_cells_carry_all_traffic(delay_w, slots):
+    chain = {"per_cell": True, "stay": 0.7}
+    scenario = small("sleeping").replace({"traffic.markov": chain, "cost.delay_w": delay_w})
+    episode = begin(scenario, 150, 0)
+    episode = episode._replace(model=episode.model._replace(memo=new_memo(slots, 4, 4)))
+    cells, rng = episode.cells, np.random.default_rng(0)
+    for demand in traffic(scenario, 150, 0)[1]:
+        advance(episode, rng.random(4) < 0.5)
+        assert cells.load == pytest.approx(scenario.evaluate(demand, cells.on).load, abs=1e-6)
+        assert cells.offered_bps[cells.on].sum() == pytest.approx(demand.sum())
+        assert not cells.load[~cells.on].any() and not cells.power_w[~cells.on].any()
+        assert cells.on[servers(scenario.model, cells.on, cells.load)].all()
