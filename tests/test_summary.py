@@ -1,0 +1,38 @@
+"""The summary against hand calculation."""
+
+import numpy as np
+import pytest
+from support import small
+
+import hcnlib
+
+T_2 = 4.302653  # Student's 97.5% point for two degrees of freedom
+
+
+def summary_of(off, on, best):
+    """The summary of epochs 1 and 2, with each seed's mean cost and power there set by hand."""
+    result = hcnlib.compare(small("offloading"), ["all-off", "all-on", "optimum"], 4, 3)
+    values = np.repeat([*off, *on, *best], 4) + np.tile([500.0, -1, 1, 900], 9)
+    result.epochs["cost"], result.epochs["power_w"] = values, values / 2
+    return result.summary(window=(1, 3))
+
+
+def test_paired_intervals_and_share():
+    row = summary_of([100, 200, 300], [96, 194, 292], [90, 190, 280]).loc["all-on"]
+    # The share is 18 / 40, and what it leaves of the savings (4, 6, 8) is (-0.5, 1.5, -1).
+    for name, mean, deviation in [
+        ("cost", 194, 98),
+        ("cost_saving", 6, 2),
+        ("saving_w", 3, 1),
+        ("regret", 22 / 3, np.sqrt(52 / 3)),
+        ("share", 0.45, np.sqrt(1.75) / (40 / 3)),
+    ]:
+        half = T_2 * deviation / np.sqrt(3)
+        found = row[[name, f"{name}_low", f"{name}_high"]].tolist()
+        assert found == pytest.approx([mean, mean - half, mean + half], rel=1e-5)
+
+
+@pytest.mark.parametrize(("best", "undefined"), [(995.1, True), (994.9, False)])
+def test_share_is_undefined_under_half_a_percent(best, undefined):
+    row = summary_of([1000] * 3, [998] * 3, [best] * 3).loc["all-on"]
+    assert np.isnan(row["share"]) == ("undefined" in row["note"]) == undefined
