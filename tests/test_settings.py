@@ -1,0 +1,93 @@
+"""No setting is accepted and then ignored. Both lists come from the classes, so none is missed."""
+
+from contextlib import suppress
+from typing import Literal, get_args, get_origin
+
+import pytest
+from support import home_of, make, small
+
+import hcnlib
+from hcnlib import layouts
+from hcnlib.layers import flatten
+from hcnlib.policies import POLICIES
+
+TESTED_ELSEWHERE = ("format", "model", "select", "traffic.trace", "traffic.daily", "radio.gains")
+PROFILE = {"cos": [1], "sin": [1], "noise_sd": 0}
+DAILY = {"business_share": 0.5, "noise_memory_s": 600, "noise_correlation": 0}
+CONTEXT = {
+    "radio.far_share": layouts.random(small=36),
+    # Fluid traffic is a rate, so the epoch's length matters only against the clock.
+    "timing.epoch_s": {"traffic.daily": DAILY | {"business": PROFILE, "residential": PROFILE}},
+}
+OTHER_VALUE = {
+    "sites": layouts.placed([(500, 500)], [(900, 900)])["sites"],
+    "area.width_m": 2500,
+    "area.height_m": 2500,
+    "radio.min_distance_m": 200,
+    "traffic.markov.levels": (0.2, 1),
+}
+
+
+def varied(model):
+    return small(model).replace({"traffic.markov.stay": 0.8})
+
+
+def scenario_settings(model):
+    settings = flatten(varied(model).settings.model_dump())
+    return {key: v for key, v in settings.items() if not key.startswith(TESTED_ELSEWHERE)}
+
+
+def costs(scenario, policy, epochs):
+    return hcnlib.compare(scenario, policy, epochs, 1).epochs.cost.round(9).tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "key"), [(m, key) for m in ("offloading", "sleeping") for key in scenario_settings(m)]
+)
+def test_every_scenario_setting_changes_a_result(model, key):
+    scenario, value = varied(model).replace(CONTEXT.get(key, {})), scenario_settings(model)[key]
+    if key in OTHER_VALUE:
+        value = OTHER_VALUE[key]
+    else:
+        value = not value if isinstance(value, bool) else value / 2 or 1
+    assert costs(scenario, "random", 40) != costs(scenario.replace({key: value}), "random", 40)
+
+
+NEEDS = {
+    "discount": {"centred": True, "scaled": True},
+    "step_decay": {"scaled": False, "constant": True, "centred": True, "step": 1e-3},
+    "temperature": {"choice": "boltzmann"},
+    "trace_decay": {"discount": 0.9},
+    "records": {"coordination": "printed"},
+    "history": {"coordination": "printed"},
+    "nearest": {"records": 1},
+}
+PRINTED_NEEDS = {"warm_up": 30, "constant": True, "step": 0.05}  # or it stays at all off
+
+
+def trial_values(name, key):
+    kind = POLICIES[name].model_fields[key].annotation
+    if key == "on":
+        return "1110", "1101"
+    if key == "source":
+        return None, hcnlib.compare(home_of(name), "actor-critic", 50, 1).policies[
+            "actor-critic", 0
+        ]
+    if get_origin(kind) is Literal:
+        return get_args(kind)
+    return (False, True) if kind is bool else (0.1, 0.9, 0.3, 0.5, 1, 5, 100, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "key"), [(name, key) for name, kind in POLICIES.items() for key in kind.model_fields]
+)
+def test_every_policy_setting_changes_a_result(name, key):
+    needs = (PRINTED_NEEDS if name == "qc-printed" and key != "tie" else {}) | NEEDS.get(key, {})
+    needs = {k: v for k, v in needs.items() if k in POLICIES[name].model_fields}
+    results = set()
+    for value in trial_values(name, key):
+        with suppress(hcnlib.InputError):  # out of this setting's range
+            results.add(tuple(costs(home_of(name), make(name, **needs | {key: value}), 1500)))
+        if len(results) > 1:
+            break
+    assert len(results) > 1
