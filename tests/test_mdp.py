@@ -33,7 +33,7 @@ def assert_agrees_with_quantecon(mdp):
 )
 def test_our_instances_agree_with_quantecon(markov, switching, delay, users):
     scenario = small("offloading").replace(markov | switching | delay)
-    listed = Listed(scenario, most=2 if switching and delay else 6, **users)
+    listed = Listed(scenario, most=6 - 2 * bool(switching) - 2 * bool(delay), **users)
     for restricted in False, True:
         mdp = listed.mdp(0.9, restricted)
         assert abs(mdp.transition.sum(2) - 1).max() < 1e-12
