@@ -74,9 +74,10 @@ def test_memo_is_never_stale_and_active_cells_carry_all_traffic(delay_w, slots):
     scenario = small("sleeping").replace({"traffic.markov": chain, "cost.delay_w": delay_w})
     episode = begin(scenario, 150, 0)
     episode = episode._replace(model=episode.model._replace(memo=new_memo(slots, 4, 4)))
-    cells, rng = episode.cells, np.random.default_rng(0)
-    for demand in traffic(scenario, 150, 0)[1]:
-        advance(episode, rng.random(4) < 0.5)
+    # Each pattern is held while the traffic moves, so both parts of the key must be checked.
+    cells, asked = episode.cells, np.repeat(np.random.default_rng(0).random((50, 4)) < 0.5, 3, 0)
+    for demand, on in zip(traffic(scenario, 150, 0)[1], asked, strict=True):
+        advance(episode, on)
         assert cells.load == pytest.approx(scenario.evaluate(demand, cells.on).load, abs=1e-6)
         assert cells.offered_bps[cells.on].sum() == pytest.approx(demand.sum())
         assert not cells.load[~cells.on].any() and not cells.power_w[~cells.on].any()
