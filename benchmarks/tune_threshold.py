@@ -8,10 +8,10 @@ import itertools
 import hcnlib
 
 LOADS = {
-    "offloading": (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5),
-    "sleeping": (0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99),
+    "offloading": (0.0, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0),
+    "sleeping": (0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99),
 }
-HOLDS = (0, 10, 100, 300)
+HOLDS = (0, 10, 100)
 
 if __name__ == "__main__":
     for name in ("offloading", "offloading-daily", "sleeping", "sleeping-daily"):

@@ -5,7 +5,6 @@ functions of that memory, `act` and `learn`.
 """
 
 import json
-import zipfile
 from copy import deepcopy
 from operator import attrgetter
 from os import PathLike
@@ -40,6 +39,14 @@ def detached_feedback(feedback: Feedback) -> Feedback:
     cost, power_w, load, cell_power_w, requested, on, emergency, after = feedback
     arrays = load.copy(), cell_power_w.copy(), requested.copy(), on.copy()
     return Feedback(cost, power_w, *arrays, emergency, detached(after))
+
+
+def checked_observation(info: Info, seen: Observation) -> Observation:
+    """An observation from outside the run loop, made fit for compiled code."""
+    state = amounts("state", seen.state, len(info.state_cell), "state entry").astype(np.int32)
+    on, action = checked_pattern(info, seen.on), checked_pattern(info, seen.action, "action")
+    load = amounts("load", seen.load, info.cells, "cell")
+    return Observation(int(seen.epoch), float(seen.hour), state, on, action, load)
 
 
 @generic
@@ -120,7 +127,7 @@ class Policy(Settings):
             array = self.array(name)
             if (known.shape, known.dtype) != (array.shape, array.dtype):
                 raise InputError(
-                    f"this {self.name} learnt {name} of shape {known.shape}, and here needs {array.shape}"
+                    f"{self.name} learnt {name} of shape {known.shape}, but needs {array.shape}"
                 )
             array[...] = known
 
@@ -145,18 +152,11 @@ class Policy(Settings):
         if knowledge:
             self.recall(knowledge)
 
-    def _checked(self, seen: Observation) -> Observation:
-        info = self._info
-        state = amounts("state", seen.state, len(info.state_cell), "state entry")
-        on, action = checked_pattern(info, seen.on), checked_pattern(info, seen.action, "action")
-        load, state = amounts("load", seen.load, info.cells, "cell"), state.astype(np.int32)
-        return Observation(int(seen.epoch), float(seen.hour), state, on, action, load)
-
     def act(self, observation: Observation) -> Bools:
         """Choose a pattern: one bool a cell."""
         memory = self.memory and self.make_room(1)
         action = baseline_pattern(self._info)
-        act(memory, self._checked(observation), action)
+        act(memory, checked_observation(self._info, observation), action)
         return action
 
     def learn(self, feedback: Feedback) -> None:
@@ -170,7 +170,7 @@ class Policy(Settings):
             checked_pattern(info, feedback.requested, "requested"),
             checked_pattern(info, feedback.on),
             bool(feedback.emergency),
-            self._checked(feedback.next),
+            checked_observation(info, feedback.next),
         )
         learn(memory, checked)
 
@@ -193,18 +193,20 @@ def read_policy(path: str | PathLike[str], kinds: dict[str, type[Policy]]) -> Po
             arrays = dict(np.load(file, allow_pickle=False))
         header = json.loads(str(arrays.pop("header")))
         version = header["format"]
+        if version == FORMAT:
+            settings, network_id = dict(header["settings"]), header["network_id"]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile):
+    except Exception:  # zipfile, zlib and NumPy each have their own errors for damage
         raise InputError(f"{path} is not a policy saved by hcnlib, or it is damaged") from None
     if version != FORMAT:
         raise InputError(f"{path} has format {version!r}; this hcnlib reads {FORMAT}")
     kind = kinds.get(header.get("policy"))
-    if kind is None or (arrays and set(arrays) != set(kind.learnt)):
+    if kind is None or set(arrays) != set(kind.learnt if network_id else ()):
         raise InputError(f"{path} does not hold a policy of these kinds: {', '.join(kinds)}")
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
             raise InputError(f"{path} is damaged: {name} holds values that are not finite numbers")
-    policy = kind(**header["settings"])
-    policy._loaded, policy._network_id = arrays, header["network_id"]
+    policy = kind(**settings)
+    policy._loaded, policy._network_id = arrays, network_id
     return policy

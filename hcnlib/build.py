@@ -123,7 +123,15 @@ def build_offloading(settings: OffloadingSettings, network: Network) -> Parts:
         radio.noise_w_per_hz * radio.bandwidth_hz,
         Objective(settings.cost.load_limit, settings.cost.overload_w, 0.0),
     )
-    return Parts(model, gains, source, home, region, users, (kinds // 2, np.bincount(group, users)))
+    return Parts(
+        model,
+        gains,
+        source,
+        home,
+        region,
+        users,
+        (kinds // 2, np.bincount(group, users).astype(float)),
+    )
 
 
 def build_sleeping(settings: SleepingSettings, network: Network, height_m: Floats) -> Parts:

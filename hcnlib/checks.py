@@ -88,7 +88,10 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
 
 
 def _vector(name: str, values: ArrayLike, length: int, each: str) -> np.ndarray:
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{name} needs {length} values, one a {each}, not nested lists") from None
     if array.shape != (length,):
         raise InputError(f"{name} needs {length} values, one a {each}, not shape {array.shape}")
     if array.dtype.kind not in "biuf":

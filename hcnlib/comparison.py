@@ -69,6 +69,10 @@ def seed_list(seeds: int | Iterable[int]) -> list[int] | range:
     return listed
 
 
+def job_count(jobs: int) -> int:
+    return jobs if jobs == -1 else whole_number("jobs (or -1 for all cores)", jobs)
+
+
 def _run(scenario: Task, agent: Agent, epochs: int, seed: int) -> Run:
     episode, agent = run(scenario, agent, epochs, seed)
     first, diverged = (
@@ -94,7 +98,7 @@ def compare(
     """
     task = load_scenario(scenario) if isinstance(scenario, str | PathLike) else scenario
     agents, epochs, seeds = labelled(policies), whole_number("epochs", epochs), seed_list(seeds)
-    jobs = jobs if jobs == -1 else whole_number("jobs (or -1 for all cores)", jobs)
+    jobs = job_count(jobs)
     rows = len(agents) * len(seeds) * epochs
     if rows > MAX_ROWS or rows * task.info.cells > MAX_VALUES:
         raise InputError(

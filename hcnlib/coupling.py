@@ -29,7 +29,7 @@ def load_map(scenario: Scenario, demand: ArrayLike, on: ArrayLike, load: ArrayLi
     """(8) and (9): the loads that follow if cells interfere as much as `load` says."""
     server, rate_bps = links(scenario, on, load)
     airtime = amounts("demand", demand, len(server), "location") / rate_bps
-    return np.bincount(server, weights=airtime, minlength=scenario.info.cells)
+    return np.bincount(server, weights=airtime, minlength=scenario.info.cells).astype(float)
 
 
 def iterates(

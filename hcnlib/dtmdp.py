@@ -118,7 +118,10 @@ class Listed:
         self._users = users = np.array(list(np.ndindex(*[most + 1] * len(small))))
         hotspot = (scenario.home == small[:, None]).astype(float)
         user_bps = (
-            hotspot / np.maximum(hotspot.sum(1, keepdims=True), 1) * scenario.model.crowd.user_bps
+            hotspot
+            / np.maximum(hotspot.sum(1, keepdims=True), 1)
+            * traffic.file_bits
+            / info.epoch_s
         )
         rest_bps = scenario.mean_demand_bps() * (1 - hotspot.sum(0))
         outcomes = [
@@ -146,9 +149,9 @@ class Listed:
         chain = np.where(np.eye(len(levels)), stay, (1 - stay) / max(len(levels) - 1, 1))
         transition = np.einsum("lm,mxyz->lxymz", chain, moves[:, listed][..., listed])
 
-        level, x = np.divmod(np.arange(len(levels) * listed.sum()), listed.sum())
+        in_level, x = np.divmod(np.arange(len(levels) * listed.sum()), listed.sum())
         x = np.flatnonzero(listed)[x]
-        self.states = np.c_[level, users[x]].astype(np.int32)
+        self.states = np.c_[in_level, users[x]].astype(np.int32)
         """A row for each traffic state: the level, then each hotspot's users."""
         self.keeps_qos = keeps_qos[x]
         """For each traffic state and pattern, whether (13b) holds."""

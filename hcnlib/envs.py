@@ -16,7 +16,8 @@ import pettingzoo
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from hcnlib.checks import InputError, amounts, flags, unknown, whole_number
+from hcnlib.agents import checked_observation
+from hcnlib.checks import InputError, flags, unknown, whole_number
 from hcnlib.episode import COLUMNS, Episode, advance, begin, observe
 from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Ints, compiled
@@ -282,7 +283,7 @@ class Trained:
 
     def act(self, observation: Observation) -> Bools:
         info, vector = self._info, np.zeros(self._layout.size, np.float32)
-        _describe(self._layout, _checked(info, observation), vector)
+        _describe(self._layout, checked_observation(info, observation), vector)
         action, pattern = self.predict(vector), ~info.switchable
         if isinstance(action, tuple) and len(action) == 2 and not np.isscalar(action[1]):
             action = action[0]
@@ -291,13 +292,6 @@ class Trained:
 
     def learn(self, feedback: Feedback) -> None:
         """It has finished learning."""
-
-
-def _checked(info: Info, seen: Observation) -> Observation:
-    state = amounts("state", seen.state, len(info.state_cell), "state entry").astype(np.int32)
-    on, action = (flags(name, getattr(seen, name), info.cells, "cell") for name in ("on", "action"))
-    load = amounts("load", seen.load, info.cells, "cell")
-    return Observation(int(seen.epoch), float(seen.hour), state, on, action, load)
 
 
 # The environment checks each call and action itself, so the usual wrappers would only add time.

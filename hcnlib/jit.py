@@ -30,20 +30,21 @@ def sources() -> list[bytes]:
 
 
 # Numba misses a change to a callee in another file, so all compiled modules name the folder.
-_CACHE = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir("hcnlib")) / digest(
+_config: Any = numba.config
+_CACHE = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("hcnlib")) / digest(
     text for text in sources() if b"@compiled" in text
 )
 # Kernels allocate nothing. That spares counting references to the arrays in a tuple, which
 # would otherwise cost more than the arithmetic of an epoch.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def _compile(function: F, **options: Any) -> F:
-    previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    previous, _config.CACHE_DIR = _config.CACHE_DIR, str(_CACHE)
     try:
         kernel = numba.njit(cache=True, **_OPTIONS, **options)(function)
     finally:
-        numba.config.CACHE_DIR = previous
+        _config.CACHE_DIR = previous
     if hasattr(kernel, "compile"):  # it has none under NUMBA_DISABLE_JIT
         # Two processes that cache one function at once can mix up its signatures' files.
         lock = _CACHE / f"{function.__module__}.{function.__name__}.lock"

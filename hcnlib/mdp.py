@@ -33,7 +33,8 @@ class MDP:
     def __post_init__(self) -> None:
         if self.cost.ndim != 2 or self.transition.shape != (*self.cost.shape, len(self.cost)):
             raise InputError(
-                f"transition {self.transition.shape} and cost {self.cost.shape} must be (states, actions, states) and (states, actions)"
+                f"transition {self.transition.shape} and cost {self.cost.shape} must be "
+                "(states, actions, states) and (states, actions)"
             )
         if not ((self.transition >= 0).all() and (self.transition.sum(2) <= 1 + 1e-9).all()):
             raise InputError("each row of transition must hold probabilities")
@@ -51,7 +52,7 @@ class MDP:
         states, policy = np.arange(len(self.cost)), np.asarray(policy)
         if policy.shape != states.shape or not np.isin(policy, range(self.cost.shape[1])).all():
             raise InputError(
-                f"policy needs an action below {self.cost.shape[1]} for each of {len(states)} states"
+                f"policy needs an action below {self.cost.shape[1]} in all {len(states)} states"
             )
         if (barred := np.isinf(self.cost[states, policy])).any():
             raise InputError(f"the policy's action in state {barred.argmax()} is not available")

@@ -3,17 +3,20 @@
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
+import nbformat
 import pandas as pd
 from IPython.display import Markdown, display
 
 from hcnlib.figures import FOLDER_VARIABLE
 from hcnlib.files import write_csv
+from hcnlib.resources import shipped
 from hcnlib.results import readable
 
 
@@ -25,8 +28,14 @@ def show(name: str, *numbers: pd.DataFrame) -> None:
         figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
         if numbers:
             parts = [part.assign(part=i) for i, part in enumerate(numbers, start=1)]
-            write_csv(pd.concat(parts) if len(parts) > 1 else numbers[0], f"{stem}.csv", digits=5)
+            keep(name, pd.concat(parts) if len(parts) > 1 else numbers[0])
     plt.show()
+
+
+def keep(name: str, rows: pd.DataFrame) -> None:
+    """Under `hcnlib figures`, save a table beside the figures."""
+    if folder := os.environ.get(FOLDER_VARIABLE):
+        write_csv(rows, Path(folder, f"{name}.csv"), digits=5)
 
 
 def sliders(draw: Callable[..., Any], **controls: Any) -> None:
@@ -55,6 +64,17 @@ def table(rows: pd.DataFrame, **digits: int) -> None:
             "| " + " | ".join(str(c).replace("|", "\\|") for c in row) + " |" for row in cells
         )
     )
+
+
+def figure_index() -> pd.DataFrame:
+    """Each shipped notebook, with the figures that it draws."""
+    rows = []
+    for path in sorted(shipped("notebooks").glob("*.ipynb")):
+        cells = nbformat.read(path, as_version=4).cells
+        code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+        names = re.findall(r'\bshow\(\s*"(\w+)"', code)
+        rows.append((path.stem, ", ".join(f"`{name}`" for name in names)))
+    return pd.DataFrame(rows, columns=["notebook", "figures"])
 
 
 def source(*functions: Callable[..., Any]) -> None:

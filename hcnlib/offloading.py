@@ -259,7 +259,7 @@ def _arrive(model: Offloading, amount: Floats, key: np.uint64, state: Ints) -> N
 
 @fresh.register(Offloading)
 def _fresh(model: Offloading) -> Offloading:
-    busy = Busy(*map(np.zeros_like, model.busy))
+    busy = Busy._make(map(np.zeros_like, model.busy))
     return model._replace(busy=busy, demand_bps=np.zeros_like(model.demand_bps))
 
 

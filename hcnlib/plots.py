@@ -95,7 +95,7 @@ def lines(
     legend: str | None = "best",
     **settings: Any,
 ) -> pd.DataFrame:
-    """`y` against `x`, a line for each `hue`. Rows that share an `x`, such as seeds, make a band."""
+    """`y` against `x`, a line for each `hue`. Rows that share an `x` make a 95% band."""
     numbers = estimates(table, [hue, x] if hue else [x], y)
     series = dict(list(numbers.groupby(hue, sort=False))) if hue else {"": numbers}
     style = styles(list(series))

@@ -16,6 +16,19 @@ LEAST_SAVING = 0.005
 """Below this fraction of the baseline's cost, the attainable saving is too small to share out."""
 
 
+def checked_window(window: Window, first: int, end: int) -> tuple[int, int]:
+    """A window within the epochs that every policy runs. None means all of them."""
+    if window is not None and np.shape(window) != (2,):
+        raise InputError(f"window must be (start, stop), not {window!r}")
+    bounds = (first, end) if window is None else window
+    start, stop = (whole_number("window", bound, 0) for bound in bounds)
+    if not first <= start < stop <= end:
+        raise InputError(
+            f"window {(start, stop)} must lie within {(first, end)}, which every policy runs"
+        )
+    return start, stop
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """Every epoch of every run."""
@@ -42,13 +55,7 @@ class Result:
         epoch = self.epochs["epoch"]
         end = int(epoch.max()) + 1
         first = end - min(map(len, self.patterns.values()))
-        if window is not None and np.shape(window) != (2,):
-            raise InputError(f"window must be (start, stop), not {window!r}")
-        start, stop = (whole_number("window", bound, 0) for bound in window or (first, end))
-        if not first <= start < stop <= end:
-            raise InputError(
-                f"window {(start, stop)} must lie within {(first, end)}, which every policy ran"
-            )
+        start, stop = checked_window(window, first, end)
         runs = self.epochs[(epoch >= start) & (epoch < stop)].groupby(
             ["policy", "seed"], sort=False
         )
@@ -61,6 +68,21 @@ class Result:
         kinds = {label: getattr(agent, "name", None) for (label, _), agent in self.policies.items()}
         return next((label for label, kind in kinds.items() if kind == name), None)
 
+    def _yardsticks(self) -> tuple[str | None, str | None]:
+        """The labels of the usual baseline and of the optimum, if they ran."""
+        usual = "all-on" if self.info.model == "sleeping" else "all-off"
+        return self._named(usual), self._named("optimum")
+
+    def epochs_to_reach(self, share: float, block: int = 50) -> pd.Series:
+        """For each policy, the end of the first block of epochs with that share, or NaN if none."""
+        usual, optimum = self._yardsticks()
+        if not (usual and optimum):
+            raise InputError("a share needs the usual baseline and optimum among the policies")
+        end = (self.epochs["epoch"] // whole_number("block", block) + 1) * block
+        cost = self.epochs.groupby([end, "policy"])["cost"].mean().unstack().dropna()
+        reached = cost.rsub(cost[usual], axis=0).ge(share * (cost[usual] - cost[optimum]), axis=0)
+        return reached.idxmax().where(reached.any())[self.labels]
+
     def summary(self, window: Window = None, baseline: str | None = None) -> pd.DataFrame:
         """A row per policy: means over the window, with 95% intervals over seeds.
 
@@ -71,8 +93,7 @@ class Result:
         """
         if baseline is not None and baseline not in self.labels:
             raise unknown("baseline", baseline, self.labels)
-        runs, optimum = self.by_seed(window), self._named("optimum")
-        usual = self._named("all-on" if self.info.model == "sleeping" else "all-off")
+        runs, (usual, optimum) = self.by_seed(window), self._yardsticks()
         baseline = baseline or usual or self.labels[0]
         rows = {}
         for label in self.labels:

@@ -107,9 +107,9 @@ class Scenario:
             expected = levels[:, region] * users
             if (most := expected.sum(1).max()) > MAX_USERS:
                 raise InputError(
-                    f"{most:.3g} users an epoch pass the limit of {MAX_USERS:,}; lower traffic.scale"
+                    f"{most:.3g} users an epoch pass the limit, {MAX_USERS:,}; lower traffic.scale"
                 )
-            levels = user_rng.poisson(expected)
+            levels = user_rng.poisson(expected).astype(float)
         return np.ascontiguousarray(levels, float)
 
     @cached_property

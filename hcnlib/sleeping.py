@@ -288,7 +288,8 @@ def _arrive(model: Sleeping, amount: Floats, key: np.uint64, state: Ints) -> Non
 @fresh.register(Sleeping)
 def _fresh(model: Sleeping) -> Sleeping:
     # The memo is shared: an entry is a pure function of its key, which is checked on every use.
-    return model._replace(work=new_work(*model.received_w.shape, len(model.work.level)))
+    cells, locations = model.received_w.shape
+    return model._replace(work=new_work(cells, locations, len(model.work.level)))
 
 
 @with_demand.register(Sleeping)

@@ -25,14 +25,14 @@ from tqdm import tqdm
 from hcnlib import layers
 from hcnlib.agents import Policy
 from hcnlib.checks import InputError, whole_number
-from hcnlib.comparison import Policies, compare, labelled, seed_list
+from hcnlib.comparison import Policies, compare, job_count, labelled, seed_list
 from hcnlib.episode import COLUMNS
 from hcnlib.files import replacing
 from hcnlib.interface import Agent
 from hcnlib.jit import digest
 from hcnlib.policies import POLICIES
 from hcnlib.report import SCENARIO, VERSIONS, Files, pack, unpack
-from hcnlib.results import Window
+from hcnlib.results import Window, checked_window
 from hcnlib.scenario import Scenario, load_scenario
 
 FORMAT = 1
@@ -59,15 +59,7 @@ class Job(NamedTuple):
 def scored_window(window: Window, agents: Iterable[Agent], epochs: int) -> tuple[int, int]:
     """The epochs that `Result.by_seed` will average, checked before anything runs."""
     first = max(agent.first_epoch if isinstance(agent, Policy) else 0 for agent in agents)
-    if window is not None and np.shape(window) != (2,):
-        raise InputError(f"window must be (start, stop), not {window!r}")
-    bounds = (first, epochs) if window is None else window
-    start, stop = (whole_number("window", bound, 0) for bound in bounds)
-    if not first <= start < stop <= epochs:
-        raise InputError(
-            f"window {(start, stop)} must lie within {(first, epochs)}, which every policy runs"
-        )
-    return start, stop
+    return checked_window(window, first, epochs)
 
 
 def _variants(settings: Variants, runs_each: int) -> list[tuple[Row, Mapping[str, Any]]]:
@@ -163,7 +155,7 @@ def _on_cluster(todo: list[Job], files: dict[str, Files], agents: Row, address: 
     try:
         from distributed import Client, as_completed
     except ImportError:
-        raise InputError("a cluster needs Dask: pip install 'hcnlib[cluster]'") from None
+        raise InputError("a cluster needs Dask: pip install distributed") from None
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
@@ -200,7 +192,7 @@ def sweep(
     """
     agents, epochs, seeds = labelled(policies), whole_number("epochs", epochs), seed_list(seeds)
     window = scored_window(window, agents.values(), epochs)
-    jobs = jobs if jobs == -1 else whole_number("jobs (or -1 for all cores)", jobs)
+    jobs = job_count(jobs)
     if cluster is not None and jobs != 1:
         raise InputError("jobs has no effect beside cluster; remove one")
     folder = None if store is None else Path(store).expanduser()

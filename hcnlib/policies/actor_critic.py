@@ -116,7 +116,11 @@ class ActorCritic(Policy):
                 f"10^{digits:.0f}; it is made for the sleeping model"
             )
         return Tendencies(
-            *(float(x) for x in (self.temperature, self.discount, self.trace_decay, 0, self.bound)),
+            self.temperature,
+            self.discount,
+            self.trace_decay,
+            0.0,
+            self.bound,
             switchable,
             info.state_levels,
             np.full(info.state_levels.prod(), -1),
@@ -209,6 +213,11 @@ class Tact(ActorCritic):
     def exotic(self) -> ActorCritic | None:
         """The policy that it transfers from."""
         return self._exotic
+
+    def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
+        if self.source is not None and not self.knowledge():
+            raise InputError("this tact has not run yet, so save its source instead")
+        super().save(path, overwrite)
 
     def prepare(self, scenario: Task, epochs: int, seed: int) -> None:
         if self._exotic is None and self.transfer_rate > 0 and not self.knowledge():

@@ -132,11 +132,13 @@ def _hold_woken(rule: Rule, feedback: Feedback) -> None:
             rule.free_from[c] = feedback.next.epoch + rule.hold
 
 
-TUNED = {  # on_above, off_below and hold, by model and by whether switching costs
-    ("offloading", False): (0.4, 0.2, 0),
-    ("offloading", True): (0.4, 0.2, 0),
-    ("sleeping", False): (0.9, 0.2, 0),
-    ("sleeping", True): (0.9, 0.2, 0),
+# on_above, off_below and hold, by model and by whether switching costs: see
+# benchmarks/tune_threshold.py.
+TUNED = {
+    ("offloading", False): (0.5, 0.0, 0),
+    ("offloading", True): (2.0, 0.0, 0),
+    ("sleeping", False): (0.9, 0.1, 0),
+    ("sleeping", True): (0.95, 0.03, 0),
 }
 
 

@@ -35,7 +35,9 @@ MAX_MOVES = 20  # in one descent
 KICK = 6  # cells switched at random, to leave a local minimum
 MARGIN = 3.0  # standard deviations of one epoch's drift kept clear of the load limit
 SMOOTHING = 4  # epochs over which user counts are averaged when a decision has to last
-PEAK, STATIC, SLOPE, STRETCH, COST = range(5)
+RECENT = 30  # epochs in the running mean of power
+DRIFTING = 1e-4  # the variance of one epoch's drift at which traffic counts as moving
+RISK, STATIC, SLOPE, STRETCH, COST = range(5)
 
 
 class Factored(NamedTuple):
@@ -53,8 +55,8 @@ class Factored(NamedTuple):
     first_hearer: Ints  # (cells + 1,)
     traffic: Floats  # (3, cells) by home region: now, smoothed, and in the last epoch
     habit: Bools  # (2, cells) how each cell last ran when its region was quiet, and busy
-    peak_w: Floats  # (cells,) the most power that each has drawn
-    terms: Floats  # (cells, 5) PEAK (of all around it), STATIC, SLOPE, STRETCH, COST
+    power_w: Floats  # (2, cells) each cell's recent mean power, and its highest
+    terms: Floats  # (cells, 5) RISK, STATIC, SLOPE, STRETCH, COST
     trail: Ints  # the number of switches since the last kick, then those cells
     streams: Streams
 
@@ -74,7 +76,7 @@ def cell_cost(agent: Factored, c: int, mean: float, variance: float) -> float:
     doubt = np.sqrt(variance + MARGIN**2 * model.noise[c] + 1e-5)
     log_odds = 1.7 * (mean - np.log(objective.load_limit + FLOOR)) / doubt  # of an overload
     odds = np.exp(log_odds) if log_odds < 8 else np.exp(8) * (1 + np.log(log_odds - 7))
-    risk_w = agent.caution * terms[PEAK] * odds
+    risk_w = terms[RISK] * odds
     return float(
         cell_power_w(terms[STATIC], terms[SLOPE], load) + qos_cost(objective, load) + risk_w
     )
@@ -184,9 +186,12 @@ def _act(agent: Factored, observation: Observation, action: Bools) -> None:
         terms = agent.terms[c]
         terms[STATIC], terms[SLOPE] = power_line(model, c)
         terms[STRETCH] = np.exp(np.sqrt(model.noise[c] / (smooth[c] + 1)))
-        terms[PEAK] = 0.0
+        # Where nothing drifts a lesson lasts, so the stake need only match the present power.
+        drifts = min(model.noise[c] / DRIFTING, 1.0) / 2
+        terms[RISK] = 0.0
         for other in model.around[c]:
-            terms[PEAK] += agent.peak_w[other]
+            recent_w, peak_w = agent.power_w[0, other], agent.power_w[1, other]
+            terms[RISK] += agent.caution * (recent_w + drifts * (peak_w - recent_w))
         _reprice(agent, c)
     for d in range(len(agent.district) - 1):
         cells, agent.trail[0] = agent.members[agent.district[d] : agent.district[d + 1]], 0
@@ -202,7 +207,9 @@ def _learn(agent: Factored, feedback: Feedback) -> None:
     absorb(agent.model, now, feedback, agent.objective.load_limit)
     for c in range(len(now)):
         agent.habit[int(now[c] > 0), c] = feedback.on[c]
-        agent.peak_w[c] = max(agent.peak_w[c], feedback.cell_power_w[c])
+        drawn_w, recent_w = feedback.cell_power_w[c], agent.power_w[0, c]
+        agent.power_w[0, c] += (drawn_w - recent_w) / min(agent.model.clock[0], RECENT)
+        agent.power_w[1, c] = max(agent.power_w[1, c], drawn_w)
 
 
 class FactoredLearner(Policy):
@@ -213,7 +220,7 @@ class FactoredLearner(Policy):
         *(f"model.{name}" for name in ("weights", "covariance", "noise", "level", "line")),
         *(f"model.{name}" for name in ("reports", "known", "memory", "clock")),
         "habit",
-        "peak_w",
+        "power_w",
     )
 
     neighbours: Count = pydantic.Field(11, ge=1, le=31)
@@ -224,7 +231,7 @@ class FactoredLearner(Policy):
     """The epochs over which a switching cost must pay for itself."""
     optimism: NonNegative = 1
     """In offloading, how many standard deviations below its mean an uncertain load is taken."""
-    caution: NonNegative = 0.025
+    caution: NonNegative = 0.08
     """In sleeping, the charge for even odds of an emergency, as a share of the power around."""
     remember: bool = True
     """In sleeping, whether each cell remembers the local patterns that it has met."""
@@ -260,7 +267,7 @@ class FactoredLearner(Policy):
             np.searchsorted(heard[:, 0], np.arange(info.cells + 1)),
             traffic=np.zeros((3, info.cells)),
             habit=np.ones((2, info.cells), bool),
-            peak_w=np.zeros(info.cells),
+            power_w=np.zeros((2, info.cells)),
             terms=np.zeros((info.cells, 5)),
             trail=np.zeros(1 + KICK + 2 * MAX_MOVES, int),
             streams=new_streams(rng),

@@ -72,9 +72,9 @@ def new_forecast(info: Info, neighbours: int, remember: bool, use_traffic: bool)
     inputs = np.zeros((cells, size.max()), int)
     for c, others in enumerate(heard):
         inputs[c, FIXED : size[c]] = others
-    weights = np.zeros(inputs.shape)
+    weights = np.full(inputs.shape, 0.4)  # a neighbour that is off leaves more to do
     weights[:, 1:FIXED] = (1, 0.5) if counts_users else (0.3, 0.3)  # more traffic, more load
-    prior_sd = np.r_[20, np.full(size.max() - 1, 0.5)]
+    prior_sd = np.r_[20, 0.5, 0.5, np.full(size.max() - FIXED, 0.25)]
     slots = SLOTS if remember and not counts_users else 1
     return Forecast(
         counts_users,

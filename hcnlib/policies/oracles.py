@@ -175,6 +175,8 @@ def best_fixed(scenario: Task, epochs: range, seed: int) -> Policy:
     switchable = listable(info, "best_fixed", "greedy")
     totals, on = np.zeros(2 ** len(switchable)), baseline_pattern(info)
     ran = np.ones((len(totals), info.cells), bool)
+    if epochs.start == 0:  # a run starts from the baseline, and keeps it an epoch under a delay
+        ran[:], epochs = on, epochs[info.delayed :]
     for epoch in epochs:
         go_to(episode, epoch)
         _add_costs(episode, switchable, totals, ran)

@@ -210,7 +210,10 @@ class QCLearning(Policy):
     scaled: bool = True
     """Repair 3: divide the step by the basis's squared size, now and so far."""
     explore_epochs: NonNegative = 500
-    """Repair 4: each cell explores alone, at a rate that falls by e in this many epochs. At 0, all explore together at `epsilon`."""
+    """Repair 4: each cell explores alone, at a rate that falls by e in this many epochs.
+
+    At 0, all explore together at `epsilon`.
+    """
 
     @pydantic.model_validator(mode="after")
     def _one_schedule(self) -> Self:
@@ -222,7 +225,7 @@ class QCLearning(Policy):
         """`agent_of` gives the agent, counted from 0, that picks each cell."""
         if info.model != "offloading":
             raise InputError(
-                f"{self.name}'s basis (40) counts users in small cells, so it needs the offloading model"
+                f"{self.name}'s basis (40) counts hotspot users, so it needs the offloading model"
             )
         cell = np.flatnonzero(info.switchable)
         cell = cell[np.argsort(agent_of[cell], kind="stable")]
