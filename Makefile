@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# A second NumPy implementation for `make bench` to time, if there is one.
+YARDSTICK ?= $(wildcard ../shared/yardstick.py)
 
 # Use the active conda environment if it was made from environment.yml, and .venv otherwise.
 ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/conda-meta/nbval-*),$(wildcard $(CONDA_PREFIX)/conda-meta/quantecon-*)),)
@@ -29,7 +31,7 @@ lab: $(READY)
 	$(PY) -m jupyterlab notebooks
 
 bench: $(READY)
-	$(PY) -m benchmarks.speed
+	$(PY) -m benchmarks.speed $(YARDSTICK)
 
 setup: $(READY)
 

@@ -52,7 +52,7 @@ class Ledger:
         digits: int = 1,
     ) -> None:
         """`printed` and `repaired` give the effect by seed, and `layouts` by random layout."""
-        measured, verdict = [], "not reproduced"
+        measured, verdict = list[str](), "not reproduced"
         for name, samples in (("repaired", repaired), ("as printed", printed)):
             if samples is not None:
                 prefix = f"{name}: " if repaired is not None else ""

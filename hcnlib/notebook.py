@@ -17,7 +17,7 @@ from IPython.display import Markdown, display
 from hcnlib.figures import FOLDER_VARIABLE
 from hcnlib.files import write_csv
 from hcnlib.resources import shipped
-from hcnlib.results import readable
+from hcnlib.results import markdown, readable
 
 
 def show(name: str, *numbers: pd.DataFrame) -> None:
@@ -56,14 +56,7 @@ def sliders(draw: Callable[..., Any], **controls: Any) -> None:
 
 def table(rows: pd.DataFrame, **digits: int) -> None:
     """Show the named columns to that many decimals, each with its 95% interval if it has one."""
-    text = readable(rows, digits) if digits else rows
-    text = text if text.index.names == [None] else text.reset_index()
-    cells = [list(text.columns), ["---"] * text.shape[1], *text.astype(object).to_numpy()]
-    say(
-        "\n".join(
-            "| " + " | ".join(str(c).replace("|", "\\|") for c in row) + " |" for row in cells
-        )
-    )
+    say(markdown(readable(rows, digits) if digits else rows))
 
 
 def figure_index() -> pd.DataFrame:

@@ -139,3 +139,11 @@ def readable(table: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:
     if "note" in table and (table["note"] != "").any():
         text["note"] = table["note"]
     return text
+
+
+def markdown(table: pd.DataFrame) -> str:
+    """A table as Markdown, with its index if that has a name."""
+    table = table if table.index.names == [None] else table.reset_index()
+    rows = [list(table.columns), ["---"] * table.shape[1], *table.astype(object).to_numpy()]
+    cells = ([str(cell).replace("|", "\\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)

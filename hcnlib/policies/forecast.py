@@ -44,7 +44,7 @@ class Forecast(NamedTuple):
     line: Floats  # (cells, 4) load and power at the lowest load seen, and at the highest
     reports: Ints  # (cells,) epochs in which the cell was on
     known: Ints  # (cells, SLOTS) the pattern in each slot
-    memory: Floats  # (cells, SLOTS, 2) ln(load) - level, and when that was seen
+    memory: Floats  # (cells, SLOTS, 3) the ln(load) seen, the level then, and when
     clock: Ints  # (1,)
 
     # Set by `consider`, for one pattern:
@@ -92,7 +92,7 @@ def new_forecast(info: Info, neighbours: int, remember: bool, use_traffic: bool)
         line=np.zeros((cells, 4)),
         reports=np.zeros(cells, int),
         known=np.zeros((cells, slots), int),
-        memory=np.zeros((cells, slots, 2)),
+        memory=np.zeros((cells, slots, 3)),
         clock=np.zeros(1, int),
         relief=np.zeros(cells),
         spread=np.zeros(inputs.shape),
@@ -139,10 +139,15 @@ def belief(model: Forecast, c: int, i: int, change: float) -> tuple[float, float
     key = model.key[0, c] ^ (model.tag[model.inputs[c, i]] * (change != 0))
     slot = (key >> 1) & (model.known.shape[1] - 1)
     if model.remembers and model.known[c, slot] == key:
-        age = max(model.clock[0] - 1 - model.memory[c, slot, 1], 0.0)
-        return model.memory[c, slot, 0] + model.level[c], min(
-            AGEING * model.noise[c] * age, MISFIT**2
+        seen, level, when = (
+            model.memory[c, slot, 0],
+            model.memory[c, slot, 1],
+            model.memory[c, slot, 2],
         )
+        moved, age = model.level[c] - level, max(model.clock[0] - 1 - when, 0.0)
+        stale = AGEING * (model.noise[c] * age + moved * moved)
+        if stale < MISFIT**2:  # past that, the linear model knows better
+            return seen + moved, stale
     return mean + model.level[c], max(variance, 0.0) + MISFIT**2
 
 
@@ -186,7 +191,8 @@ def kalman(model: Forecast, c: int, seen: float, noise: float) -> float:
 def _remember(model: Forecast, c: int, seen: float) -> None:
     slot = (model.key[0, c] >> 1) & (model.known.shape[1] - 1)
     model.known[c, slot] = model.key[0, c]
-    model.memory[c, slot, 0], model.memory[c, slot, 1] = seen - model.level[c], model.clock[0]
+    entry = model.memory[c, slot]
+    entry[0], entry[1], entry[2] = seen, model.level[c], model.clock[0]
 
 
 @compiled
