@@ -16,7 +16,7 @@ export JUPYTER_PREFER_ENV_PATH := 1
 export OPENBLAS_NUM_THREADS := 1
 unexport MPLBACKEND HCNLIB_FIGURES
 
-.PHONY: figures test lab bench setup
+.PHONY: figures test lab bench book setup
 
 figures: $(READY)
 	$(PY) -m hcnlib figures --out figures --executed notebooks
@@ -32,6 +32,10 @@ lab: $(READY)
 
 bench: $(READY)
 	$(PY) -m benchmarks.speed $(YARDSTICK)
+
+book: $(READY)
+	$(PY) -m sphinx -q -W --keep-going -E -c docs . _book
+	@echo "Open _book/index.html"
 
 setup: $(READY)
 

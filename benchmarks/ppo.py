@@ -6,18 +6,19 @@ pip install stable-baselines3 && python -m benchmarks.ppo
 import gymnasium
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import hcnlib
 from benchmarks.pages import publish
-from hcnlib.envs import Trained
+from hcnlib.envs import REWARD_UNIT_W, Trained
 from hcnlib.results import readable
 
 
 def train(steps, seed):
-    """Default settings, but for normalised rewards and a short discount, which suit a bandit."""
-    plain = DummyVecEnv([lambda: gymnasium.make("hcnlib/Network-v0", scenario="offloading")])
-    model = PPO("MlpPolicy", VecNormalize(plain, norm_obs=False, gamma=0.5), gamma=0.5, seed=seed)
+    """Default settings, but for a short discount and a reward centred on the cost of all off."""
+    env = gymnasium.make("hcnlib/Network-v0", scenario="offloading")
+    usual = hcnlib.compare("offloading", "all-off", 100, [seed]).epochs.cost.mean() / REWARD_UNIT_W
+    centred = gymnasium.wrappers.TransformReward(env, lambda reward: 20 * (reward + usual))
+    model = PPO("MlpPolicy", centred, gamma=0.5, seed=seed)
     model.learn(steps)
     return Trained(lambda observation: model.predict(observation, deterministic=True))
 

@@ -84,6 +84,7 @@ def random_layouts():
         ]
         for name in policies:
             shares = [run.share[name] for run in runs]
+            worst = max(run.cost[name] / run.cost.iloc[0] - 1 for run in runs)
             rows.append(
                 {
                     "model": scenarios[0].info.model,
@@ -91,7 +92,7 @@ def random_layouts():
                     "policy": name,
                     "median share": f"{np.nanmedian(shares):.3f}",
                     "lowest share": f"{np.nanmin(shares):.2f}",
-                    "highest cost against the baseline": f"{max(r.cost[name] / r.cost.iloc[0] - 1 for r in runs):+.1%}",
+                    "highest cost against the baseline": f"{worst:+.1%}",
                     "emergencies": f"{stats.interval([run.emergency[name] for run in runs]):.3f}",
                 }
             )

@@ -187,9 +187,10 @@ def whole_jobs():
     with tempfile.TemporaryDirectory() as out:
         options = ["--policy", "all-off", "--policy", "qc", "--out", f"{out}/run", "--overwrite"]
         command_s = wall_s("run", "offloading", *options)
+    both = f"{sweep_s[0]:.1f} s, {sweep_s[1]:.1f} s: {sweep_s[0] / sweep_s[1]:.2f}x"
     worst, ratio = max(growth().items(), key=lambda item: item[1])
     return {
-        "A sweep of 160 runs: one worker, then two already started": f"{sweep_s[0]:.1f} s, {sweep_s[1]:.1f} s: {sweep_s[0] / sweep_s[1]:.2f}x",
+        "A sweep of 160 runs: one worker, then two already started": both,
         "Ten times the epochs, at worst": f"{ratio:.1f}x the time ({worst})",
         "`hcnlib run`: 120,000 epochs, with start-up, tables and plots": f"{command_s:.1f} s",
         "`hcnlib --help`": f"{wall_s('--help'):.2f} s",
@@ -208,7 +209,7 @@ def main(other_yardstick=None):
     rows = [f"`compare`, `{name}`" for name in ("qc", "factored", "qc-decentralized")]
     headline = {row: ours[row] for row in [*rows, "Gymnasium, random actions"]}
     headline["`optimum`, counting 256 patterns an epoch"] = 256 * ours["`compare`, `optimum`"]
-    headline |= numpy_rates | peers.rates(rate)
+    headline |= numpy_rates | peers.rates(seconds)
     table = pd.DataFrame(
         {"Epochs a second": {k: f"{v:,.{0 if v > 20 else 1}f}" for k, v in headline.items()}}
     )

@@ -42,7 +42,8 @@ def near_field(tiles: Iterable[tuple[Floats, Ints]], width: int, far_share: floa
     first_row, sources, rows, far_cells, far_weights = [0], [], [], [], []
     for tile, (received_w, servers) in enumerate(tiles):
         cells, size = received_w.shape
-        is_near = (received_w >= far_share * received_w.sum(0)).any(1) | (cells <= ALWAYS_EXACT)
+        approximate = cells > ALWAYS_EXACT and far_share > 0
+        is_near = (received_w >= far_share * received_w.sum(0)).any(1) | (not approximate)
         is_near[servers] = True
         near, far_w = np.flatnonzero(is_near), received_w[~is_near].sum(0)
         count = -(-(len(near) + bool(far_w.any())) // UNROLL) * UNROLL
@@ -52,14 +53,15 @@ def near_field(tiles: Iterable[tuple[Floats, Ints]], width: int, far_share: floa
                 f"this network needs over {MAX_GAINS:,} near gains; raise area.step_m or "
                 "radio.far_share, or take a smaller area"
             )
-        block = np.zeros((count, width))
+        # Beside the far field's error, single precision loses nothing, and it halves the reading.
+        block = np.zeros((count, width), np.float32 if approximate else float)
         block[: len(near), :size] = received_w[near]
         block[-1, :size] += far_w
         rows.append(block)
         sources.append(np.r_[near, np.full(count - len(near), cells + tile)])
 
         weight = np.where(is_near, 0, received_w.sum(1))
-        strongest = np.argsort(-weight, kind="stable")[: FAR_SAMPLE * (cells > ALWAYS_EXACT)]
+        strongest = np.argsort(-weight, kind="stable")[: FAR_SAMPLE * approximate]
         far_cells.append(strongest.astype(np.uint32))
         far_weights.append(weight[strongest] / (weight[strongest].sum() or 1))
     return Field(

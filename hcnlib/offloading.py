@@ -50,9 +50,10 @@ class Busy(NamedTuple):
     """The same tables for the locations that have users in this epoch."""
 
     patch: Ints  # (patches, 3) columns: start, stop, server
+    count: Ints  # (tiles,) padded to whole vectors
     column: Ints  # (tiles, width) where each sits in the full tables
     values: Floats  # (tiles, 2, width) demand in bit/s, and signal in W
-    received_w: Floats  # (rows, width)
+    received_w: Floats  # (rows * width,) packed tile by tile; see `_packed`
     share: Floats  # (2, patches) each patch's part of its server's load, and its last change
     activity: Floats  # (cells + tiles,) min(load, 1), then the far sources
     work: Floats  # (width,)
@@ -101,9 +102,10 @@ def lay_out(
         first.append(len(table))
     busy = Busy(
         np.zeros((len(table), 3), int),
+        np.zeros(len(tiles), int),
         np.zeros_like(location),
         np.zeros_like(signal_w),
-        np.zeros_like(field.received_w),
+        np.zeros(field.received_w.size, field.received_w.dtype),
         np.zeros((2, len(table))),
         np.zeros(network.cells + len(tiles)),
         np.zeros(width),
@@ -112,8 +114,10 @@ def lay_out(
 
 
 @compiled
-def _padded(count: int) -> int:
-    return (count + LANES - 1) // LANES * LANES
+def _packed(model: Offloading, tile: int, row: int) -> int:
+    """Where a row starts in `busy.received_w`. A tile's rows adjoin, so that they stream."""
+    first = model.field.first_row[tile]
+    return int(first * len(model.busy.work) + (row - first) * model.busy.count[tile])
 
 
 @compiled
@@ -135,10 +139,11 @@ def gather(model: Offloading) -> None:
                 column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
                 count += here_bps > 0
             busy.patch[p, 1] = count
-        column = column[: _padded(count)]
+        busy.count[tile] = (count + LANES - 1) // LANES * LANES
+        column = column[: busy.count[tile]]
         _take(patches.signal_w[tile, 0], column, busy.values[tile, 1])
         for row in range(field.first_row[tile], field.first_row[tile + 1]):
-            _take(field.received_w[row], column, busy.received_w[row])
+            _take(field.received_w[row], column, busy.received_w[_packed(model, tile, row) :])
 
 
 @compiled
@@ -150,25 +155,28 @@ def _assign(model: Offloading, cells: Cells) -> None:
             macro, small, row = patches.table[p, 0], patches.table[p, 1], patches.table[p, 2]
             offloaded = small >= 0 and cells.on[small]
             busy.patch[p, 2] = small if offloaded else macro
+            macro_w = busy.received_w[_packed(model, tile, row) :]
             for j in range(busy.patch[p, 0], busy.patch[p, 1] * (small >= 0)):
                 column = busy.column[tile, j]
                 busy.values[tile, 1, j] = patches.signal_w[tile, int(offloaded), column]
-                busy.received_w[row, j] = patches.signal_w[tile, 0, column] * offloaded
+                macro_w[j] = patches.signal_w[tile, 0, column] * offloaded
 
 
 @compiled
-def _airtime(model: Offloading, tile: int, count: int) -> None:
+def _airtime(model: Offloading, tile: int) -> None:
     """The share of the epoch that each busy location of a tile needs, into `busy.work`."""
-    field, busy, work = model.field, model.busy, model.busy.work
+    field, busy, work, count = model.field, model.busy, model.busy.work, model.busy.count[tile]
     busy.activity[len(model.static_w) + tile] = far_activity(field, tile, busy.activity)
     for j in range(count):
         work[j] = model.noise_w
     for row in range(field.first_row[tile], field.first_row[tile + 1], UNROLL):
-        source, power_w = field.source[row:], busy.received_w[row:]
+        source = field.source[row:]
+        a_w = busy.received_w[_packed(model, tile, row) :]
+        b_w, c_w, d_w = a_w[count:], a_w[2 * count :], a_w[3 * count :]
         a, b = busy.activity[source[0]], busy.activity[source[1]]
         c, d = busy.activity[source[2]], busy.activity[source[3]]
         for j in range(count):  # the denominators of (4) and (5)
-            work[j] += a * power_w[0, j] + b * power_w[1, j] + c * power_w[2, j] + d * power_w[3, j]
+            work[j] += a * a_w[j] + b * b_w[j] + c * c_w[j] + d * d_w[j]
     demand_bps, signal_w = busy.values[tile, 0], busy.values[tile, 1]
     bps_per_nat = model.bandwidth_hz / LN2
     for j in range(count):
@@ -184,18 +192,18 @@ def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
 
 
 @compiled
-def sweep(model: Offloading, load: Floats) -> float:
-    """Apply (8) and (9) once, tile by tile, and return the largest change in a load."""
-    patches, busy, change = model.patches, model.busy, 0.0
+def sweep(model: Offloading, load: Floats) -> tuple[float, float]:
+    """Apply (8) and (9) once, tile by tile. Return the largest change in a load, and their sum."""
+    patches, busy, change, moved = model.patches, model.busy, 0.0, 0.0
     for tile in range(len(patches.location)):
-        last = patches.first[tile + 1]
-        _airtime(model, tile, _padded(busy.patch[last - 1, 1]))
-        for p in range(patches.first[tile], last):
+        _airtime(model, tile)
+        for p in range(patches.first[tile], patches.first[tile + 1]):
             share, cell = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]), busy.patch[p, 2]
             busy.share[1, p] = share - busy.share[0, p]
             _add(busy, p, load, busy.share[1, p])
             change = max(change, abs(busy.share[1, p]) / max(load[cell], 1.0))
-    return change
+            moved += abs(busy.share[1, p])
+    return change, moved
 
 
 @compiled
@@ -221,20 +229,20 @@ def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
     cells.load[:], busy.share[:] = 0.0, 0.0
     for c in range(len(cells.on)):
         busy.activity[c] = FIRST_GUESS * (hurry and cells.on[c])
-    previous, rate = np.inf, 1.0
+    last_change, last_moved, rate = np.inf, np.inf, 0.0
     for count in range(MAX_SWEEPS):
-        change = sweep(model, cells.load)
-        rate = change / previous if 0 < previous < np.inf else rate
+        change, moved = sweep(model, cells.load)
+        rate = change / last_change if 0 < last_change < np.inf else rate
         # Changes shrink by `rate` a sweep, so the second test bounds all those still to come.
         if count > 0 and change < TOLERANCE and change * rate <= TOLERANCE * abs(1 - rate):
             return _cost(model, cells)
         if not hurry and _cost(model, cells) > ceiling:
             return np.inf
-        previous = change
-        if hurry and count in (3, 6) and rate < 0.8:  # Aitken: make those changes now
-            for p in range(len(busy.patch)):
-                _add(busy, p, cells.load, busy.share[1, p] * rate / (1 - rate))
-            previous = np.inf
+        if hurry and count in (3, 5, 7, 9) and moved < 0.8 * last_moved:
+            for p in range(len(busy.patch)):  # Aitken: make the changes still to come at once
+                _add(busy, p, cells.load, busy.share[1, p] * moved / (last_moved - moved))
+            change = np.inf
+        last_change, last_moved = change, moved
     raise RuntimeError("the load coupling did not converge")
 
 
@@ -278,7 +286,7 @@ def links(model: Offloading, cells: Cells, activity: Floats) -> tuple[Ints, Floa
     busy.activity[: len(activity)] = activity * cells.on
     server, rate_bps = np.zeros(len(model.demand_bps), int), np.zeros_like(model.demand_bps)
     for tile, location in enumerate(patches.location):
-        _airtime(model, tile, len(location))
+        _airtime(model, tile)
         for start, stop, cell in busy.patch[patches.first[tile] : patches.first[tile + 1]]:
             server[location[start:stop]] = cell
             rate_bps[location[start:stop]] = 1 / busy.work[start:stop]

@@ -62,6 +62,7 @@ NEEDS = {
     "history": {"coordination": "printed"},
     "nearest": {"records": 1},
 }
+HOMES = dict.fromkeys(("horizon", "caution", "remember", "kicks", "hold"), "sleeping-daily")
 PRINTED_NEEDS = {"warm_up": 30, "constant": True, "step": 0.05}  # or it stays at all off
 
 
@@ -84,10 +85,10 @@ def trial_values(name, key):
 def test_every_policy_setting_changes_a_result(name, key):
     needs = (PRINTED_NEEDS if name == "qc-printed" and key != "tie" else {}) | NEEDS.get(key, {})
     needs = {k: v for k, v in needs.items() if k in POLICIES[name].model_fields}
-    results = set()
+    results, scenario = set(), hcnlib.load_scenario(HOMES[key]) if key in HOMES else home_of(name)
     for value in trial_values(name, key):
         with suppress(hcnlib.InputError):  # out of this setting's range
-            results.add(tuple(costs(home_of(name), make(name, **needs | {key: value}), 1500)))
+            results.add(tuple(costs(scenario, make(name, **needs | {key: value}), 1500)))
         if len(results) > 1:
             break
     assert len(results) > 1

@@ -1,0 +1,41 @@
+name: hcnlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - make
+  - pip
+  - filelock>=3.12
+  - ipykernel>=7.1
+  - ipywidgets>=8.1
+  - joblib>=1.4
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbformat>=5.9
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - platformdirs>=4.0
+  - pydantic>=2.8
+  - pyproj>=3.6
+  - scipy>=1.13
+  - seaborn>=0.13
+  - tomli-w>=1.0
+  - tqdm>=4.66
+  - gymnasium>=1.0
+  - distributed>=2024.8
+  - myst-nb>=1.1
+  - sphinx>=7.4
+  - sphinx-book-theme>=1.1
+  - hypothesis>=6.100
+  - mypy>=1.11
+  - nbval>=0.11
+  - pytest>=8.2
+  - quantecon>=0.7
+  - ruff>=0.8
+  - pip:
+      - pettingzoo>=1.24
+      - sphinx-mathjax-offline>=0.0.2
+      - --editable .

@@ -1,0 +1,142 @@
+"""`factored`, `threshold` and the daily scenarios."""
+
+import numpy as np
+import pytest
+from support import bits
+
+import hcnlib
+from hcnlib import layouts
+from hcnlib.interface import Observation
+from hcnlib.policies import forecast
+
+
+def share(scenario, window, seeds=3):
+    baseline = "all-on" if scenario.info.model == "sleeping" else "all-off"
+    policies = [baseline, "factored", hcnlib.policy("optimum", start=window[0])]
+    return hcnlib.compare(scenario, policies, window[1], seeds).summary().loc["factored"]
+
+
+@pytest.mark.parametrize("name", ["offloading", "sleeping"])
+def test_it_learns_within_300_epochs(name):
+    assert share(hcnlib.load_scenario(name), (200, 300)).share > 0.95
+
+
+def test_it_keeps_macros_awake_under_heavy_traffic_without_emergencies():
+    scored = share(hcnlib.load_scenario("sleeping").scaled(4), (500, 1000))
+    assert scored.share > 0.9 and scored.emergency < 0.02
+
+
+def test_it_leaves_a_drowned_small_cell_off():
+    layout = layouts.placed(layouts.PAPER_MACROS, [(560, 500), (1000, 1000)])
+    result = hcnlib.compare(hcnlib.load_scenario("offloading", layout), "factored", 200, 3)
+    for seed in range(3):
+        drowned, useful = result.patterns["factored", seed][:, 4:].sum(0)
+        assert drowned <= 5 and useful > 180
+
+
+def test_it_reads_each_cells_power_line_from_its_reports():
+    model = hcnlib.compare("offloading", "factored", 50, 1).policies["factored", 0].memory.model
+    assert forecast.power_line(model, 0) == pytest.approx((130, 4.7 * 20))
+    assert forecast.power_line(model, 4) == pytest.approx((4.8, 8 * 0.05))
+
+
+def test_its_prior_is_the_same_for_every_cell():
+    policy = hcnlib.policy("factored")
+    policy.reset(hcnlib.load_scenario("sleeping").info, np.random.default_rng(0))
+    model = policy.memory.model
+    assert (model.weights == model.weights[0]).all()
+    assert (model.covariance == model.covariance[0]).all()
+
+
+def test_the_kalman_update_is_bayesian_least_squares():
+    info, rng = hcnlib.load_scenario("sleeping").info, np.random.default_rng(0)
+    model = forecast.new_forecast(info, 11, remember=True, use_traffic=True)
+    precision = np.linalg.inv(model.covariance[0])
+    moment = precision @ model.weights[0]
+    for _ in range(30):
+        traffic, on, seen = rng.integers(2, size=10) * 1.0, rng.random(10) < 0.5, rng.normal()
+        x = np.r_[1, traffic[0], traffic.mean(), ~on[model.inputs[0, 3:]]]
+        precision, moment = precision + np.outer(x, x) / 0.1, moment + x * seen / 0.1
+        forecast.consider(model, traffic, on)
+        forecast.kalman(model, 0, seen, 0.1)
+    assert model.weights[0] == pytest.approx(np.linalg.solve(precision, moment))
+
+
+def test_a_stale_memory_gives_way_to_the_linear_model():
+    model = forecast.new_forecast(hcnlib.load_scenario("sleeping").info, 11, True, True)
+    forecast.consider(model, np.zeros(10), np.ones(10, bool))
+    forecast._remember(model, 0, 5.0)
+    assert forecast.belief(model, 0, 0, 0.0) == (5, 0)
+    model.level[0] = 2
+    assert forecast.belief(model, 0, 0, 0.0)[0] == pytest.approx(2 + model.linear[0, 0])
+
+
+@pytest.mark.parametrize("layout", [layouts.placed([(500, 500)]), layouts.random(1, 1)])
+@pytest.mark.parametrize("name", ["offloading", "sleeping"])
+@pytest.mark.parametrize("scale", [0, 1, 50])
+def test_it_runs_on_degenerate_networks_and_traffic(name, layout, scale):
+    scenario = hcnlib.load_scenario(name, layout).scaled(scale)
+    cost = hcnlib.compare(scenario, ["factored", "threshold", "optimum"], 50, 1).by_seed().cost
+    assert np.isfinite(cost).all() and cost.min() >= cost["optimum", 0] - 1e-4
+
+
+def rule(name, on, load, **settings):
+    info = hcnlib.load_scenario(name, layouts.placed([(500, 500), (1500, 500)], [(900, 500)])).info
+    policy = hcnlib.policy("threshold", on_above=0.6, off_below=0.2, **settings)
+    policy.reset(info, np.random.default_rng(0))
+    seen = Observation(5, 0.0, np.zeros(len(info.state_cell)), bits(on), bits(on), np.array(load))
+    return "".join(map(str, policy.act(seen).astype(int)))
+
+
+@pytest.mark.parametrize(
+    ("name", "on", "load", "expected"),
+    [
+        ("offloading", "110", [0.7, 0.1, 0], "111"),
+        ("offloading", "110", [0.5, 0.9, 0], "110"),
+        ("offloading", "111", [0.5, 0.1, 0.1], "111"),
+        ("offloading", "111", [0.1, 0.9, 0.9], "110"),
+        ("sleeping", "111", [0.1, 0.05, 0.3], "101"),
+        ("sleeping", "111", [0.1, 0.05, 0.7], "111"),
+        ("sleeping", "001", [0, 0, 0.7], "101"),
+        ("sleeping", "001", [0, 0, 0.1], "001"),
+    ],
+)
+def test_the_threshold_rule_by_hand(name, on, load, expected):
+    assert rule(name, on, load, hold=0) == expected
+
+
+def test_daily_traffic_has_the_fitted_shape_and_noise():
+    source = hcnlib.load_scenario("offloading-daily").source
+    hour = np.arange(0, 24, 1 / 60)
+    assert hour[source.profile(hour).argmax(0)] == pytest.approx([12.3, 18.3], abs=0.5)
+    levels = source.levels(1440 * 300, np.random.default_rng(0))[:-1]
+    noise = np.log(levels / np.tile(source.profile(hour), (300, 1)))
+    assert levels.mean(0) == pytest.approx([1, 1], abs=0.02)
+    assert noise.std(0) == pytest.approx([0.164, 0.182], rel=0.05)
+    assert np.corrcoef(noise[76:, 0], noise[:-76, 0])[0, 1] == pytest.approx(np.exp(-1), abs=0.05)
+    assert np.corrcoef(noise.T)[0, 1] == pytest.approx(0.1, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["offloading-daily", "sleeping-daily"])
+def test_the_best_pattern_changes_over_the_day(name):
+    on = hcnlib.compare(name, "optimum", 1140, 1).patterns["optimum", 0].sum(1)
+    assert on[180:360].mean() + 1 < on[960:1140].mean()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"business_share": 0.25},
+        {"noise_memory_s": 60},
+        {"noise_correlation": 0.9},
+        {"business.noise_sd": 0},
+        {"business.cos": [0, 0, 0]},
+        {"residential.sin": [0, 0, 0]},
+        {"residential.shift_h": 0},
+    ],
+)
+def test_every_daily_setting_changes_the_run(change):
+    daily = hcnlib.load_scenario("sleeping-daily")
+    changed = daily.replace({f"traffic.daily.{key}": value for key, value in change.items()})
+    before, after = (hcnlib.compare(s, "all-on", 30, 1).epochs.power_w for s in (daily, changed))
+    assert not np.allclose(before, after, rtol=1e-7)
