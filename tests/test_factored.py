@@ -140,3 +140,10 @@ def test_every_daily_setting_changes_the_run(change):
     changed = daily.replace({f"traffic.daily.{key}": value for key, value in change.items()})
     before, after = (hcnlib.compare(s, "all-on", 30, 1).epochs.power_w for s in (daily, changed))
     assert not np.allclose(before, after, rtol=1e-7)
+
+
+def test_it_keeps_emergencies_rare_where_there_are_too_many_patterns_to_try():
+    scenario = hcnlib.load_scenario("sleeping", layouts.random(6, 14, seed=5)).scaled(2)
+    assert (
+        hcnlib.compare(scenario, "factored", 1500, 2).summary((500, 1500)).emergency.iloc[0] < 0.03
+    )

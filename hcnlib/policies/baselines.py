@@ -136,7 +136,7 @@ def _hold_woken(rule: Rule, feedback: Feedback) -> None:
 # benchmarks/tune_threshold.py.
 TUNED = {
     ("offloading", False): (0.5, 0.0, 0),
-    ("offloading", True): (2.0, 0.0, 0),
+    ("offloading", True): (2.0, 0.2, 0),
     ("sleeping", False): (0.9, 0.1, 0),
     ("sleeping", True): (0.95, 0.03, 0),
 }

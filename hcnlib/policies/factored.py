@@ -36,6 +36,8 @@ KICK = 6  # cells switched at random, to leave a local minimum
 MARGIN = 3.0  # standard deviations of one epoch's drift kept clear of the load limit
 SMOOTHING = 4  # epochs over which user counts are averaged when a decision has to last
 RECENT = 30  # epochs in the running mean of power
+TOLERATED = 0.01  # emergencies an epoch; past that and an ALLOWANCE, caution keeps on rising
+ALLOWANCE = 30
 DRIFTING = 1e-4  # the variance of one epoch's drift at which traffic counts as moving
 RISK, STATIC, SLOPE, STRETCH, COST = range(5)
 
@@ -56,6 +58,7 @@ class Factored(NamedTuple):
     traffic: Floats  # (3, cells) by home region: now, smoothed, and in the last epoch
     habit: Bools  # (2, cells) how each cell last ran when its region was quiet, and busy
     power_w: Floats  # (2, cells) each cell's recent mean power, and its highest
+    alarms: Floats  # (cells,) emergencies around each, less the TOLERATED rate
     terms: Floats  # (cells, 5) RISK, STATIC, SLOPE, STRETCH, COST
     trail: Ints  # the number of switches since the last kick, then those cells
     streams: Streams
@@ -192,6 +195,7 @@ def _act(agent: Factored, observation: Observation, action: Bools) -> None:
         for other in model.around[c]:
             recent_w, peak_w = agent.power_w[0, other], agent.power_w[1, other]
             terms[RISK] += agent.caution * (recent_w + drifts * (peak_w - recent_w))
+        terms[RISK] *= np.exp(max(agent.alarms[c] - ALLOWANCE, 0.0) / 10)
         _reprice(agent, c)
     for d in range(len(agent.district) - 1):
         cells, agent.trail[0] = agent.members[agent.district[d] : agent.district[d + 1]], 0
@@ -207,6 +211,10 @@ def _learn(agent: Factored, feedback: Feedback) -> None:
     absorb(agent.model, now, feedback, agent.objective.load_limit)
     for c in range(len(now)):
         agent.habit[int(now[c] > 0), c] = feedback.on[c]
+        woken = False
+        for other in agent.model.around[c, : agent.model.around.shape[1] * feedback.emergency]:
+            woken |= feedback.on[other] != feedback.requested[other]
+        agent.alarms[c] = min(max(agent.alarms[c] + woken - TOLERATED, 0.0), 3 * ALLOWANCE)
         drawn_w, recent_w = feedback.cell_power_w[c], agent.power_w[0, c]
         agent.power_w[0, c] += (drawn_w - recent_w) / min(agent.model.clock[0], RECENT)
         agent.power_w[1, c] = max(agent.power_w[1, c], drawn_w)
@@ -221,10 +229,14 @@ class FactoredLearner(Policy):
         *(f"model.{name}" for name in ("reports", "known", "memory", "clock")),
         "habit",
         "power_w",
+        "alarms",
     )
 
-    neighbours: Count = pydantic.Field(11, ge=1, le=31)
-    """How many of the nearest cells each forecast listens to, besides those that it manages."""
+    neighbours: Count | None = pydantic.Field(None, ge=1, le=31)
+    """How many of the nearest cells each forecast listens to, besides those that it manages.
+
+    If unset, 11 in offloading, and 31 in sleeping, where one cell may cover for many.
+    """
     use_traffic: bool = True
     """Whether the forecasts use the state."""
     horizon: Positive = 40
@@ -239,7 +251,8 @@ class FactoredLearner(Policy):
     """In sleeping, the share of epochs in which the search also tries a random jump."""
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Factored:
-        model = new_forecast(info, self.neighbours, self.remember, self.use_traffic)
+        neighbours = self.neighbours or (31 if info.model == "sleeping" else 11)
+        model = new_forecast(info, neighbours, self.remember, self.use_traffic)
         pairs = [
             (model.inputs[c, i], c, i)
             for c in range(info.cells)
@@ -268,6 +281,7 @@ class FactoredLearner(Policy):
             traffic=np.zeros((3, info.cells)),
             habit=np.ones((2, info.cells), bool),
             power_w=np.zeros((2, info.cells)),
+            alarms=np.zeros(info.cells),
             terms=np.zeros((info.cells, 5)),
             trail=np.zeros(1 + KICK + 2 * MAX_MOVES, int),
             streams=new_streams(rng),
