@@ -11,6 +11,7 @@ import nbformat
 import papermill
 
 from hcnlib.checks import InputError
+from hcnlib.files import replacing
 
 FOLDER_VARIABLE = "HCNLIB_FIGURES"
 """Notebooks save figures only when this names a folder, so reading or testing writes nothing."""
@@ -44,10 +45,11 @@ def _execute(path: Path, out: Path, executed: Path | None) -> tuple[str, float, 
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 execution_timeout=CELL_TIMEOUT_S,
-                extra_arguments=["--log-level=ERROR"],
+                extra_arguments=["--log-level=CRITICAL"],
             )
         if executed:
-            nbformat.write(_tidy(notebook), executed / path.name)
+            with replacing(executed / path.name, overwrite=True) as partial:
+                nbformat.write(_tidy(notebook), partial)
     except papermill.PapermillExecutionError as error:
         where = f"{path.name}, cell In [{error.exec_count}]"
         failure = f"{where}: {error.ename}: {error.evalue}\n\n{error.source}"
