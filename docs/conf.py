@@ -17,4 +17,19 @@ myst_heading_anchors = 2
 default_role = "literal"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
-autodoc_default_options = {"exclude-members": "model_config, model_post_init"}
+autodoc_default_options = {"exclude-members": "model_config, model_post_init, learnt"}
+
+
+def add_default(app, what, name, obj, options, lines):
+    """Give a policy's setting its default, which pydantic hides from autodoc."""
+    from hcnlib.policies import POLICIES
+
+    owner, _, key = name.rpartition(".")
+    for kind in POLICIES.values():
+        if owner.endswith(f".{kind.__name__}") and key in kind.model_fields:
+            field = kind.model_fields[key]
+            lines += [] if field.is_required() else ["", f"Default: ``{field.default!r}``."]
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", add_default)

@@ -18,7 +18,7 @@ COLOURS = {  # from the colour-blind-safe sets of Okabe and Ito, and of Tol
     "random": "#BBBBBB",
     "best fixed": "#661100",
     "threshold": "#999933",
-    "greedy": "#AA4499",
+    "greedy": "#44AA99",
     "optimum": "#000000",
     "q-table": "#882255",
     "qc-printed": "#D55E00",
