@@ -50,7 +50,7 @@ class Busy(NamedTuple):
     """The same tables for the locations that have users in this epoch."""
 
     patch: Ints  # (patches, 3) columns: start, stop, server
-    count: Ints  # (tiles,) padded to whole vectors
+    length: Ints  # (tiles,) padded to whole vectors
     column: Ints  # (tiles, width) where each sits in the full tables
     values: Floats  # (tiles, 2, width) demand in bit/s, and signal in W
     received_w: Floats  # (rows * width,) packed tile by tile; see `_packed`
@@ -117,7 +117,7 @@ def lay_out(
 def _packed(model: Offloading, tile: int, row: int) -> int:
     """Where a row starts in `busy.received_w`. A tile's rows adjoin, so that they stream."""
     first = model.field.first_row[tile]
-    return int(first * len(model.busy.work) + (row - first) * model.busy.count[tile])
+    return int(first * len(model.busy.work) + (row - first) * model.busy.length[tile])
 
 
 @compiled
@@ -139,8 +139,8 @@ def gather(model: Offloading) -> None:
                 column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
                 count += here_bps > 0
             busy.patch[p, 1] = count
-        busy.count[tile] = (count + LANES - 1) // LANES * LANES
-        column = column[: busy.count[tile]]
+        busy.length[tile] = (count + LANES - 1) // LANES * LANES
+        column = column[: busy.length[tile]]
         _take(patches.signal_w[tile, 0], column, busy.values[tile, 1])
         for row in range(field.first_row[tile], field.first_row[tile + 1]):
             _take(field.received_w[row], column, busy.received_w[_packed(model, tile, row) :])
@@ -165,7 +165,7 @@ def _assign(model: Offloading, cells: Cells) -> None:
 @compiled
 def _airtime(model: Offloading, tile: int) -> None:
     """The share of the epoch that each busy location of a tile needs, into `busy.work`."""
-    field, busy, work, count = model.field, model.busy, model.busy.work, model.busy.count[tile]
+    field, busy, work, count = model.field, model.busy, model.busy.work, model.busy.length[tile]
     busy.activity[len(model.static_w) + tile] = far_activity(field, tile, busy.activity)
     for j in range(count):
         work[j] = model.noise_w

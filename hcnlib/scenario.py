@@ -92,8 +92,8 @@ class Scenario:
         demand_bps = amounts("demand", demand, self.network.locations, "location")
         cells = new_cells(checked_pattern(self.info, on))
         cost = serve(with_demand(self.model, demand_bps), cells, False)
-        unserved_bps = cells.offered_bps @ (1 - 1 / np.maximum(cells.load, 1))
-        unserved_bps = unserved_bps if cells.on.any() else demand_bps.sum()
+        overflow_bps = cells.offered_bps * (1 - 1 / np.maximum(cells.load, 1))
+        unserved_bps = (overflow_bps if cells.on.any() else demand_bps).sum()
         return Outcome(
             cells.load, cells.power_w, float(cells.power_w.sum()), cost, float(unserved_bps)
         )
