@@ -28,6 +28,11 @@ def _tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     for cell in notebook.cells:
         tags = cell.metadata.get("tags")
         cell.metadata = nbformat.from_dict({"tags": tags} if tags else {})
+        outputs = cell.get("outputs", [])
+        for i in range(len(outputs) - 1, 0, -1):  # where printed text is split depends on timing
+            if "name" in outputs[i] and outputs[i].name == outputs[i - 1].get("name"):
+                rest = outputs.pop(i).text
+                outputs[i - 1].text += rest
     return notebook
 
 

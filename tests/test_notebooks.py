@@ -35,3 +35,13 @@ def test_figures_names_the_notebook_and_cell_that_failed(tmp_path, capsys):
     arguments = ["figures", str(tmp_path / "broken.ipynb"), "--out", str(tmp_path), "--jobs", "2"]
     assert main(arguments) == 1
     assert "broken.ipynb, cell In [2]: ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_executed_notebooks_do_not_depend_on_when_text_was_flushed(tmp_path):
+    source = "import time\nfor word in 'abc':\n    print(word, flush=True)\n    time.sleep(0.05)"
+    cells, path = [nbformat.v4.new_code_cell(source)], tmp_path / "slow.ipynb"
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    nbformat.write(notebook, path)
+    folders = ["--out", str(tmp_path), "--executed", str(tmp_path)]
+    assert main(["figures", str(path), *folders, "--jobs", "2"]) == 0
+    assert [output.text for output in nbformat.read(path, 4).cells[0].outputs] == ["a\nb\nc\n"]
