@@ -34,8 +34,8 @@ bench: $(READY)
 	$(PY) -m benchmarks.speed $(YARDSTICK)
 
 book: $(READY)
-	$(PY) -m sphinx -q -W --keep-going -E -c docs . _book
-	@echo "Open _book/index.html"
+	$(PY) -m sphinx -q -W --keep-going -E -c docs . _book/html
+	@echo "Open _book/html/index.html"
 
 setup: $(READY)
 
