@@ -21,7 +21,7 @@ from hcnlib.checks import InputError, flags, unknown, whole_number
 from hcnlib.episode import COLUMNS, Episode, advance, begin, observe
 from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Ints, compiled
-from hcnlib.policies.codes import MAX_BITS, decode
+from hcnlib.policies.codes import MAX_BITS, decode, state_stretches, sum_by_cell
 from hcnlib.scenario import Scenario, load_scenario
 
 REWARD_UNIT_W = 1000.0
@@ -36,18 +36,17 @@ _BITS = frozenset((0, 1))
 class Layout(NamedTuple):
     """What turns an `Observation` into a vector. It is made from `Info` alone."""
 
-    stretches: Ints  # (stretches, 2) the cell and the end of each run of state entries
+    stretches: Ints
     state_gain: float
     load_limit: float
     size: int
 
 
 def _layout(info: Info) -> Layout:
-    stops = np.flatnonzero(np.diff(info.state_cell, append=-1)) + 1
     # No scale depends on the traffic, so a vector means the same to an agent at any demand.
     gain = 1 / np.log(1000 if info.model == "offloading" else 2)
-    stretches = np.column_stack([info.state_cell[stops - 1], stops]).astype(np.uint32)
-    return Layout(stretches, gain, info.objective.load_limit, (3 + info.delayed) * info.cells + 2)
+    size = (3 + info.delayed) * info.cells + 2
+    return Layout(state_stretches(info), gain, info.objective.load_limit, size)
 
 
 def _box(cells: int, blocks: int) -> spaces.Space[Any]:
@@ -58,14 +57,8 @@ def _box(cells: int, blocks: int) -> spaces.Space[Any]:
 
 @compiled
 def _describe(layout: Layout, seen: Observation, vector: Vector) -> None:
-    cells, entry = len(seen.on), np.uint32(0)
-    vector[:cells] = 0
-    for s in range(len(layout.stretches)):
-        count = 0
-        for i in range(entry, layout.stretches[s, 1]):
-            count += seen.state[i]
-        vector[layout.stretches[s, 0]] += count
-        entry = layout.stretches[s, 1]
+    cells = len(seen.on)
+    sum_by_cell(layout.stretches, seen.state, vector[:cells])
     for c in range(cells):
         vector[c] = min(np.log(1.0 + vector[c]) * layout.state_gain, CEILING)
         vector[cells + c] = min(max(seen.load[c], 0.0) / layout.load_limit, CEILING)

@@ -1,8 +1,11 @@
 """Who interferes where, without a dense matrix of cells by locations.
 
-The area is cut into tiles. Each keeps the exact received power from the cells that matter in
-it, and lumps the others into one far source, which is as busy as a weighted mean of the
-strongest of them. A small network has no far source, so it is exact.
+The area is cut into tiles. Each keeps the received power from the cells that matter in it, and
+lumps the others into one far source, which is as busy as a weighted mean of a sample of
+them. A small network has no far source, so it is exact.
+
+A city's time goes on reading those powers. So where there is a far field, whose error is the
+larger, each is rounded to 16 bits, and four share a word.
 """
 
 from collections.abc import Iterable
@@ -11,72 +14,135 @@ from typing import NamedTuple
 import numpy as np
 
 from hcnlib.checks import InputError
-from hcnlib.jit import Floats, Ints, compiled
+from hcnlib.jit import Floats, Ints, compiled, compiled_reduction
 
 ALWAYS_EXACT = 32
 """Networks of up to this many cells have no far field."""
-FAR_SAMPLE = 64
-"""How many far cells' loads stand for the whole far field."""
-UNROLL = 4
-"""A tile's sources are padded with silent ones to a multiple of this."""
+FAR_SAMPLE = 48, 16
+"""How many loads stand for the far field: its strongest cells, and a spread of the others."""
 MAX_GAINS = 200_000_000
+GROUP = 4  # sources are taken this many at a time, and padded with silent ones
+# A rounded power is a float's bits from DROPPED up, counted from 2^-100 W: it keeps 9 bits of
+# mantissa (0.1%) and reaches 2^28 W.
+DROPPED, FAINTEST = 43, (1023 - 100) << 52
 
 
 class Field(NamedTuple):
-    """A row for each tile and source, and a column for each location of the tile."""
-
-    first_row: Ints  # (tiles + 1,)
-    source: Ints  # (rows,) a cell, or `cells + tile` for the far source
-    received_w: Floats  # (rows, width)
+    exact: bool
+    first_group: Ints  # (tiles + 1,)
+    source: Ints  # (groups, GROUP) a cell, or `cells + tile` for the far source
+    received: Floats  # (groups, GROUP, width) in W; or if not exact, (groups, 1, width) words
     far_cell: Ints  # (tiles, sample)
     far_weight: Floats  # (tiles, sample)
 
 
-def near_field(tiles: Iterable[tuple[Floats, Ints]], width: int, far_share: float) -> Field:
+def pack(received_w: Floats) -> Floats:
+    """Round powers of shape (groups, GROUP, width) into words of shape (groups, 1, width)."""
+    codes = (received_w.view(np.int64) - FAINTEST + (1 << DROPPED - 1)) >> DROPPED
+    if codes.max(initial=0) > 0xFFFF:
+        raise InputError(f"a received power of {received_w.max():.3g} W is beyond any radio")
+    shifted = np.maximum(codes, 0) << 16 * np.arange(GROUP)[:, None]
+    return shifted.sum(1, keepdims=True).view(float)
+
+
+@compiled
+def unpack(word: float, k: int) -> float:
+    code = np.float64(word).view(np.int64) >> 16 * k & 0xFFFF
+    return float(np.int64((code << DROPPED) + FAINTEST).view(np.float64))
+
+
+def _near(received_w: Floats, far_share: float) -> Ints:
+    """The cells to keep, leaving one place in the last group for the far source."""
+    # A location's strongest interferer may be idle, so the shares are of what the others give.
+    share = (received_w / (received_w.sum(0) - received_w.max(0) + 1e-100)).max(1)
+    count = np.count_nonzero(share > far_share) // GROUP * GROUP + GROUP - 1
+    return np.sort(np.argsort(-share, kind="stable")[:count])
+
+
+def _sample(power_w: Floats) -> tuple[Ints, Floats]:
+    """Some cells, and weights under which their mean activity stands for that of all the power."""
+    order, (strongest, spread) = np.argsort(-power_w, kind="stable"), FAR_SAMPLE
+    cells, weights = order[:strongest], power_w[order[:strongest]]
+    if (rest_w := np.cumsum(power_w[order[strongest:]])).size:
+        middles = np.searchsorted(rest_w, (np.arange(spread) + 0.5) / spread * rest_w[-1])
+        cells = np.r_[cells, order[strongest + middles]]
+        weights = np.r_[weights, np.full(spread, rest_w[-1] / spread)]
+    return cells, weights / (weights.sum() or 1)
+
+
+def near_field(tiles: Iterable[Floats], cells: int, width: int, far_share: float) -> Field:
     """Split each tile's interferers into near and far.
 
     A tile comes as the power received from every cell, shape (cells, locations), zero for each
-    location's own servers, and the cells that must be near. A cell is far where it never gives
-    more than `far_share` of a location's interference.
+    location's own servers. A cell is near if it gives some location more than `far_share` of its
+    interference, the strongest interferer aside.
     """
-    first_row, sources, rows, far_cells, far_weights = [0], [], [], [], []
-    for tile, (received_w, servers) in enumerate(tiles):
-        cells, size = received_w.shape
-        approximate = cells > ALWAYS_EXACT and far_share > 0
-        is_near = (received_w >= far_share * received_w.sum(0)).any(1) | (not approximate)
-        is_near[servers] = True
-        near, far_w = np.flatnonzero(is_near), received_w[~is_near].sum(0)
-        count = -(-(len(near) + bool(far_w.any())) // UNROLL) * UNROLL
-        first_row.append(first_row[-1] + count)
-        if first_row[-1] * width > MAX_GAINS:
+    exact = cells <= ALWAYS_EXACT or far_share == 0
+    first_group, sources, blocks, samples = [0], [], [], []
+    for tile, received_w in enumerate(tiles):
+        near = np.flatnonzero(received_w.any(1)) if exact else _near(received_w, far_share)
+        groups = -(-(len(near) + (not exact)) // GROUP)
+        first_group.append(first_group[-1] + groups)
+        if first_group[-1] * GROUP * width > MAX_GAINS:
             raise InputError(
                 f"this network needs over {MAX_GAINS:,} near gains; raise area.step_m or "
                 "radio.far_share, or take a smaller area"
             )
-        # Beside the far field's error, single precision loses nothing, and it halves the reading.
-        block = np.zeros((count, width), np.float32 if approximate else float)
-        block[: len(near), :size] = received_w[near]
-        block[-1, :size] += far_w
-        rows.append(block)
-        sources.append(np.r_[near, np.full(count - len(near), cells + tile)])
-
-        weight = np.where(is_near, 0, received_w.sum(1))
-        strongest = np.argsort(-weight, kind="stable")[: FAR_SAMPLE * approximate]
-        far_cells.append(strongest.astype(np.uint32))
-        far_weights.append(weight[strongest] / (weight[strongest].sum() or 1))
+        block, size = np.zeros((groups * GROUP, width)), received_w.shape[1]
+        block[: len(near), :size], received_w[near] = received_w[near], 0
+        block[-1:, :size] += received_w.sum(0)
+        block = block.reshape(groups, GROUP, width)
+        blocks.append(block if exact else pack(block))
+        sources.append(np.r_[near, np.full(groups * GROUP - len(near), cells + tile)])
+        samples.append(_sample(received_w.sum(1)[: 0 if exact else cells]))
     return Field(
-        np.array(first_row),
-        np.concatenate(sources).astype(np.uint32),
-        np.concatenate(rows),
-        np.array(far_cells),
-        np.array(far_weights),
+        exact,
+        np.array(first_group),
+        np.concatenate(sources).astype(np.uint32).reshape(-1, GROUP),
+        np.concatenate(blocks),
+        np.array([sampled for sampled, _ in samples], np.uint32),
+        np.array([weights for _, weights in samples]),
     )
 
 
 @compiled
+def select(field: Field, tile: int, columns: Ints, chosen: Floats) -> int:
+    """Copy some of a tile's columns to the start of `chosen`, row after row. Return the size."""
+    size = 0
+    for group in range(field.first_group[tile], field.first_group[tile + 1]):
+        for row in field.received[group]:
+            out = chosen[size:]
+            for j in range(len(columns)):
+                out[j] = row[columns[j]]
+            size += len(columns)
+    return size
+
+
+@compiled_reduction
 def far_activity(field: Field, tile: int, activity: Floats) -> float:
     """How busy the tile's far source is, given how busy each cell is."""
     result = 0.0
     for k in range(field.far_cell.shape[1]):
         result += field.far_weight[tile, k] * activity[field.far_cell[tile, k]]
     return result
+
+
+@compiled
+def add_interference(
+    field: Field, tile: int, chosen: Floats, activity: Floats, total_w: Floats
+) -> None:
+    """Add each source's power, times its activity, at the columns that `select` has chosen."""
+    count, first = len(total_w), field.first_group[tile]
+    activity[tile - len(field.far_cell)] = far_activity(field, tile, activity)
+    for group in range(first, field.first_group[tile + 1]):
+        source, x = field.source[group], chosen[(group - first) * field.received.shape[1] * count :]
+        a, b = activity[source[0]], activity[source[1]]
+        c, d = activity[source[2]], activity[source[3]]
+        if field.exact:
+            b_w, c_w, d_w = x[count:], x[2 * count :], x[3 * count :]
+            for j in range(count):
+                total_w[j] += a * x[j] + b * b_w[j] + c * c_w[j] + d * d_w[j]
+        else:
+            for j in range(count):
+                half_w = a * unpack(x[j], 0) + b * unpack(x[j], 1)
+                total_w[j] += half_w + c * unpack(x[j], 2) + d * unpack(x[j], 3)

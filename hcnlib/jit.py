@@ -37,6 +37,7 @@ _CACHE = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("hcnlib")) / dige
 # Kernels allocate nothing. That spares counting references to the arrays in a tuple, which
 # would otherwise cost more than the arithmetic of an epoch.
 _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS["forceinline"] = True  # a call would copy every array's description in the tuple
 
 
 def _compile(function: F, **options: Any) -> F:

@@ -9,6 +9,12 @@ Streams = NDArray[np.uint64]
 LN2 = float(np.log(2))
 
 
+def aligned_zeros(like: np.ndarray) -> np.ndarray:
+    """``np.zeros_like``, starting on a cache line so that no vector straddles two."""
+    room = np.zeros(like.nbytes + 64, np.uint8)
+    return np.ndarray(like.shape, like.dtype, room.data, -room.ctypes.data % 64)
+
+
 @compiled
 def log1p_ratio(a: float, b: float) -> float:
     """ln(1 + a / b) for positive a and b, to a relative 1e-11.

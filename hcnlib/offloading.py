@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcnlib.checks import InputError
-from hcnlib.interference import UNROLL, Field, far_activity, near_field
+from hcnlib.interference import Field, add_interference, near_field, select
 from hcnlib.jit import Floats, Ints, compiled
 from hcnlib.model import (
     Cells,
@@ -28,11 +28,13 @@ from hcnlib.model import (
     with_demand,
 )
 from hcnlib.network import Gains, Network
-from hcnlib.numerics import LN2, log1p_ratio, total
+from hcnlib.numerics import LN2, aligned_zeros, dot, log1p_ratio, total
 from hcnlib.users import Crowd, draw_users
 
 TOLERANCE = 1e-7
+LUMPED_TOLERANCE = 1e-5  # with a far field, whose own error is a hundred times that
 FIRST_GUESS = 0.25
+MAX_LEAPS = 30
 MAX_SWEEPS = 10_000
 LANES = 8  # lists of busy locations are padded to a multiple of this, for vector instructions
 
@@ -41,7 +43,7 @@ class Patches(NamedTuple):
     """Within a tile, the locations with the same macro and small cell lie side by side."""
 
     first: Ints  # (tiles + 1,) each tile's patches
-    table: Ints  # (patches, 5) columns: macro, small cell or -1, the macro's row, start, stop
+    table: Ints  # (patches, 4) columns: macro, small cell or -1, start, stop
     location: Ints  # (tiles, width)
     signal_w: Floats  # (tiles, 2, width) from the macro, and from the small cell
 
@@ -49,13 +51,13 @@ class Patches(NamedTuple):
 class Busy(NamedTuple):
     """The same tables for the locations that have users in this epoch."""
 
+    first: Ints  # (tiles + 1, 2) where each tile starts in `values`, and in `received`
     patch: Ints  # (patches, 3) columns: start, stop, server
-    length: Ints  # (tiles,) padded to whole vectors
-    column: Ints  # (tiles, width) where each sits in the full tables
-    values: Floats  # (tiles, 2, width) demand in bit/s, and signal in W
-    received_w: Floats  # (rows * width,) packed tile by tile; see `_packed`
-    share: Floats  # (2, patches) each patch's part of its server's load, and its last change
+    values: Floats  # (3, tiles * width) demand in bit/s; W from the server, and from its stand-in
+    received: Floats  # the field's columns for these locations
+    share: Floats  # (4, patches) part of the server's load, and its change; both a sweep before
     activity: Floats  # (cells + tiles,) min(load, 1), then the far sources
+    column: Ints  # (width,) where one tile's locations sit in the full tables
     work: Floats  # (width,)
 
 
@@ -80,7 +82,7 @@ def lay_out(
     width = (max(map(len, tiles)) // LANES + 1) * LANES
     location, signal_w = np.zeros((len(tiles), width), np.uint32), np.ones((len(tiles), 2, width))
 
-    def interferers(t: int, tile: Ints) -> tuple[Floats, Ints]:
+    def interferers(t: int, tile: Ints) -> Floats:
         received_w, columns = network.tx_w[:, None] * gains(tile), np.arange(len(tile))
         servers = np.array([macro[tile], np.where(small[tile] < 0, macro[tile], small[tile])])
         location[t, columns], signal_w[t, :, : len(tile)] = tile, received_w[servers, columns]
@@ -89,95 +91,88 @@ def lay_out(
             name = network.names[servers[which, j]]
             raise InputError(f"the gain from {name!r} to location {tile[j]}, which it serves, is 0")
         received_w[servers, columns] = 0
-        return received_w, servers.ravel()
+        return received_w
 
-    field = near_field((interferers(*item) for item in enumerate(tiles)), width, far_share)
+    heard = (interferers(t, tile) for t, tile in enumerate(tiles))
+    field = near_field(heard, network.cells, width, far_share)
     first, table = [0], []
-    for t, tile in enumerate(tiles):
-        sources = field.source[field.first_row[t] : field.first_row[t + 1]]
+    for tile in tiles:
         starts = np.flatnonzero(np.diff([macro[tile], small[tile]], prepend=-2).any(0))
         for start, stop in zip(starts, [*starts[1:], len(tile)], strict=True):
-            m, s = macro[tile[start]], small[tile[start]]
-            table.append((m, s, field.first_row[t] + np.searchsorted(sources, m), start, stop))
+            table.append((macro[tile[start]], small[tile[start]], start, stop))
         first.append(len(table))
     busy = Busy(
+        np.zeros((len(tiles) + 1, 2), int),
         np.zeros((len(table), 3), int),
-        np.zeros(len(tiles), int),
-        np.zeros_like(location),
-        np.zeros_like(signal_w),
-        np.zeros(field.received_w.size, field.received_w.dtype),
-        np.zeros((2, len(table))),
+        np.zeros((3, location.size)),
+        np.zeros(field.received.size),
+        np.zeros((4, len(table))),
         np.zeros(network.cells + len(tiles)),
+        np.zeros(width, np.uint32),
         np.zeros(width),
     )
     return field, Patches(np.array(first), np.array(table), location, signal_w), busy
 
 
 @compiled
-def _packed(model: Offloading, tile: int, row: int) -> int:
-    """Where a row starts in `busy.received_w`. A tile's rows adjoin, so that they stream."""
-    first = model.field.first_row[tile]
-    return int(first * len(model.busy.work) + (row - first) * model.busy.length[tile])
-
-
-@compiled
-def _take(values: Floats, columns: Ints, out: Floats) -> None:
-    for j in range(len(columns)):
-        out[j] = values[columns[j]]
-
-
-@compiled
 def gather(model: Offloading) -> None:
     """Keep only the locations with demand, as most are empty in any one epoch."""
-    field, patches, busy = model.field, model.patches, model.busy
+    patches, busy = model.patches, model.busy
     for tile in range(len(patches.location)):
-        column, demand_bps, count = busy.column[tile], busy.values[tile, 0], 0
+        start, count = busy.first[tile, 0], 0
+        demand_bps = busy.values[0, start:]
+        macro_w = busy.values[1, start:]
+        small_w = busy.values[2, start:]
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            busy.patch[p, 0] = count
-            for j in range(np.uint64(patches.table[p, 3]), np.uint64(patches.table[p, 4])):
+            busy.patch[p, 0], busy.patch[p, 2] = count, patches.table[p, 0]
+            for j in range(np.uint64(patches.table[p, 2]), np.uint64(patches.table[p, 3])):
                 here_bps = model.demand_bps[patches.location[tile, j]]
-                column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
+                busy.column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
                 count += here_bps > 0
             busy.patch[p, 1] = count
-        busy.length[tile] = (count + LANES - 1) // LANES * LANES
-        column = column[: busy.length[tile]]
-        _take(patches.signal_w[tile, 0], column, busy.values[tile, 1])
-        for row in range(field.first_row[tile], field.first_row[tile + 1]):
-            _take(field.received_w[row], column, busy.received_w[_packed(model, tile, row) :])
+            for j in range(busy.patch[p, 0], count * (patches.table[p, 1] >= 0)):
+                small_w[j] = patches.signal_w[tile, 1, busy.column[j]]
+        column = busy.column[: (count + LANES - 1) // LANES * LANES]
+        for j in range(len(column)):
+            macro_w[j] = patches.signal_w[tile, 0, column[j]]
+        size = select(model.field, tile, column, busy.received[busy.first[tile, 1] :])
+        busy.first[tile + 1, 0] = start + len(column)
+        busy.first[tile + 1, 1] = busy.first[tile, 1] + size
 
 
 @compiled
 def _assign(model: Offloading, cells: Cells) -> None:
-    """Give each hotspot to its small cell if that is on, and the macro then interferes there."""
+    """Give each hotspot to its small cell if that is on, and otherwise to its macro."""
     patches, busy = model.patches, model.busy
     for tile in range(len(patches.location)):
+        signal_w = busy.values[1, busy.first[tile, 0] :]
+        other_w = busy.values[2, busy.first[tile, 0] :]
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            macro, small, row = patches.table[p, 0], patches.table[p, 1], patches.table[p, 2]
-            offloaded = small >= 0 and cells.on[small]
-            busy.patch[p, 2] = small if offloaded else macro
-            macro_w = busy.received_w[_packed(model, tile, row) :]
-            for j in range(busy.patch[p, 0], busy.patch[p, 1] * (small >= 0)):
-                column = busy.column[tile, j]
-                busy.values[tile, 1, j] = patches.signal_w[tile, int(offloaded), column]
-                macro_w[j] = patches.signal_w[tile, 0, column] * offloaded
+            macro, small = patches.table[p, 0], patches.table[p, 1]
+            server = small if small >= 0 and cells.on[small] else macro
+            if server != busy.patch[p, 2]:
+                busy.patch[p, 2] = server
+                for j in range(busy.patch[p, 0], busy.patch[p, 1]):
+                    signal_w[j], other_w[j] = other_w[j], signal_w[j]
 
 
 @compiled
 def _airtime(model: Offloading, tile: int) -> None:
     """The share of the epoch that each busy location of a tile needs, into `busy.work`."""
-    field, busy, work, count = model.field, model.busy, model.busy.work, model.busy.length[tile]
-    busy.activity[len(model.static_w) + tile] = far_activity(field, tile, busy.activity)
+    patches, busy = model.patches, model.busy
+    demand_bps = busy.values[0, busy.first[tile, 0] :]
+    signal_w = busy.values[1, busy.first[tile, 0] :]
+    other_w = busy.values[2, busy.first[tile, 0] :]
+    count = busy.first[tile + 1, 0] - busy.first[tile, 0]
+    work = busy.work[:count]  # first, the denominators of (4) and (5)
     for j in range(count):
         work[j] = model.noise_w
-    for row in range(field.first_row[tile], field.first_row[tile + 1], UNROLL):
-        source = field.source[row:]
-        a_w = busy.received_w[_packed(model, tile, row) :]
-        b_w, c_w, d_w = a_w[count:], a_w[2 * count :], a_w[3 * count :]
-        a, b = busy.activity[source[0]], busy.activity[source[1]]
-        c, d = busy.activity[source[2]], busy.activity[source[3]]
-        for j in range(count):  # the denominators of (4) and (5)
-            work[j] += a * a_w[j] + b * b_w[j] + c * c_w[j] + d * d_w[j]
-    demand_bps, signal_w = busy.values[tile, 0], busy.values[tile, 1]
+    for p in range(patches.first[tile], patches.first[tile + 1]):
+        if busy.patch[p, 2] != patches.table[p, 0]:  # offloaded, so its own macro interferes
+            activity = busy.activity[patches.table[p, 0]]
+            for j in range(np.uint64(busy.patch[p, 0]), np.uint64(busy.patch[p, 1])):
+                work[j] += activity * other_w[j]
+    add_interference(model.field, tile, busy.received[busy.first[tile, 1] :], busy.activity, work)
     bps_per_nat = model.bandwidth_hz / LN2
     for j in range(count):
         work[j] = demand_bps[j] / (bps_per_nat * log1p_ratio(signal_w[j], work[j]))  # (6), (7)
@@ -192,18 +187,37 @@ def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
 
 
 @compiled
-def sweep(model: Offloading, load: Floats) -> tuple[float, float]:
-    """Apply (8) and (9) once, tile by tile. Return the largest change in a load, and their sum."""
-    patches, busy, change, moved = model.patches, model.busy, 0.0, 0.0
+def sweep(model: Offloading, load: Floats) -> float:
+    """Apply (8) and (9) once, tile by tile. Return the largest change in a load."""
+    patches, busy, change = model.patches, model.busy, 0.0
     for tile in range(len(patches.location)):
         _airtime(model, tile)
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            share, cell = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]), busy.patch[p, 2]
-            busy.share[1, p] = share - busy.share[0, p]
-            _add(busy, p, load, busy.share[1, p])
-            change = max(change, abs(busy.share[1, p]) / max(load[cell], 1.0))
-            moved += abs(busy.share[1, p])
-    return change, moved
+            step = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]) - busy.share[0, p]
+            _add(busy, p, load, step)
+            busy.share[1, p] = step / max(load[busy.patch[p, 2]], 1.0)
+            change = max(change, abs(busy.share[1, p]))
+    return change
+
+
+@compiled
+def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
+    """The largest change still to come, judged from the last two sweeps (Anderson, 1965).
+
+    If allowed, and the changes are shrinking, all those to come are made at once.
+    """
+    share, change = busy.share[0], busy.share[1]
+    last_share, last_change = busy.share[2], busy.share[3]
+    now, both, before = dot(change, change), dot(change, last_change), dot(last_change, last_change)
+    factor = (both - now) / max(now - 2 * both + before, 1e-300)
+    largest = 0.0
+    for p in range(len(share)):
+        ahead = max(factor * (share[p] - last_share[p]), -share[p])
+        largest = max(largest, abs(ahead) / max(load[busy.patch[p, 2]], 1.0))
+        last_share[p], last_change[p] = share[p], change[p]
+        if may_leap and now < 0.7 * before:
+            _add(busy, p, load, ahead)
+    return largest
 
 
 @compiled
@@ -229,20 +243,14 @@ def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
     cells.load[:], busy.share[:] = 0.0, 0.0
     for c in range(len(cells.on)):
         busy.activity[c] = FIRST_GUESS * (hurry and cells.on[c])
-    last_change, last_moved, rate = np.inf, np.inf, 0.0
+    tolerance = TOLERANCE if model.field.exact else LUMPED_TOLERANCE
     for count in range(MAX_SWEEPS):
-        change, moved = sweep(model, cells.load)
-        rate = change / last_change if 0 < last_change < np.inf else rate
-        # Changes shrink by `rate` a sweep, so the second test bounds all those still to come.
-        if count > 0 and change < TOLERANCE and change * rate <= TOLERANCE * abs(1 - rate):
-            return _cost(model, cells)
+        change = sweep(model, cells.load)
         if not hurry and _cost(model, cells) > ceiling:
             return np.inf
-        if hurry and count in (3, 5, 7, 9) and moved < 0.8 * last_moved:
-            for p in range(len(busy.patch)):  # Aitken: make the changes still to come at once
-                _add(busy, p, cells.load, busy.share[1, p] * moved / (last_moved - moved))
-            change = np.inf
-        last_change, last_moved = change, moved
+        ahead = _look_ahead(busy, cells.load, hurry and 1 < count < MAX_LEAPS)
+        if count > 0 and max(change, ahead) < tolerance:
+            return _cost(model, cells)
     raise RuntimeError("the load coupling did not converge")
 
 
@@ -252,9 +260,10 @@ def _serve(model: Offloading, cells: Cells, may_wake: bool) -> float:
     cost, patches, busy = solve(model, cells, np.inf), model.patches, model.busy
     cells.offered_bps[:] = 0.0
     for tile in range(len(patches.location)):
+        demand_bps = busy.values[0, busy.first[tile, 0] :]
         for p in range(patches.first[tile], patches.first[tile + 1]):
             start, stop, cell = busy.patch[p, 0], busy.patch[p, 1], busy.patch[p, 2]
-            cells.offered_bps[cell] += total(busy.values[tile, 0, start:stop])
+            cells.offered_bps[cell] += total(demand_bps[start:stop])
     return cost
 
 
@@ -267,7 +276,7 @@ def _arrive(model: Offloading, amount: Floats, key: np.uint64, state: Ints) -> N
 
 @fresh.register(Offloading)
 def _fresh(model: Offloading) -> Offloading:
-    busy = Busy._make(map(np.zeros_like, model.busy))
+    busy = Busy._make(map(aligned_zeros, model.busy))
     return model._replace(busy=busy, demand_bps=np.zeros_like(model.demand_bps))
 
 

@@ -1,10 +1,10 @@
-"""Patterns and states as whole numbers, for the methods that list them."""
+"""Patterns and states in brief: as whole numbers, or summed by cell."""
 
 import numpy as np
 
 from hcnlib.checks import InputError
 from hcnlib.interface import Info
-from hcnlib.jit import Bools, Ints, compiled
+from hcnlib.jit import Bools, Floats, Ints, compiled
 
 MAX_BITS = 16
 
@@ -16,6 +16,24 @@ def state_code(state: Ints, levels: Ints) -> int:
     for i in range(len(state)):
         code = code * levels[i] + max(0, min(state[i], levels[i] - 1))
     return code
+
+
+def state_stretches(info: Info) -> Ints:
+    """A row for each run of state entries that have one home cell: the cell, and the run's end."""
+    stops = np.flatnonzero(np.diff(info.state_cell, append=-1)) + 1
+    return np.column_stack([info.state_cell[stops - 1], stops]).astype(np.uint32)
+
+
+@compiled
+def sum_by_cell(stretches: Ints, state: Ints, sums: Floats) -> None:
+    """The state, summed over each cell's home region."""
+    sums[:], start = 0, np.uint32(0)
+    for s in range(len(stretches)):
+        count = 0
+        for i in range(start, stretches[s, 1]):
+            count += state[i]
+        sums[stretches[s, 0]] += count
+        start = stretches[s, 1]
 
 
 @compiled

@@ -19,6 +19,7 @@ from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Floats, Ints, compiled
 from hcnlib.model import Objective, cell_power_w, qos_cost
 from hcnlib.numerics import Streams, copy, new_streams, uniform
+from hcnlib.policies.codes import state_stretches, sum_by_cell
 from hcnlib.policies.forecast import (
     FIXED,
     FLOOR,
@@ -50,7 +51,7 @@ class Factored(NamedTuple):
     kicks: float
     smoothing: int
     sticky_w: Floats  # (cells,) what leaving its last state is charged, each epoch
-    state_cell: Ints
+    stretches: Ints
     members: Ints  # the switchable cells, district by district
     district: Ints  # (districts + 1,) each one's stretch of them
     hearer: Ints  # (pairs, 2) a cell, and its feature for some neighbour, sorted by neighbour
@@ -172,9 +173,7 @@ def _kick(agent: Factored, cells: Ints, on: Bools, before: Bools) -> None:
 def _act(agent: Factored, observation: Observation, action: Bools) -> None:
     model, now, smooth, last = agent.model, agent.traffic[0], agent.traffic[1], agent.traffic[2]
     copy(now, last)
-    now[:] = 0.0
-    for i in range(len(observation.state)):
-        now[np.uint32(agent.state_cell[i])] += observation.state[i]
+    sum_by_cell(agent.stretches, observation.state, now)
     before = observation.action if agent.smoothing > 1 else observation.on
     copy(before, action)
     for c in range(len(action)):
@@ -273,7 +272,7 @@ class FactoredLearner(Policy):
             self.kicks,
             SMOOTHING if lasting and model.counts_users else 1,
             info.switch_on_w / 2 / self.horizon,
-            info.state_cell,
+            state_stretches(info),
             np.array([j for district in districts for j in sorted(district)], int),
             np.cumsum([0, *map(len, districts)]),
             heard[:, 1:].copy(),
