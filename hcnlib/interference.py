@@ -91,8 +91,8 @@ def near_field(tiles: Iterable[Floats], cells: int, width: int, far_share: float
         block, size = np.zeros((groups * GROUP, width)), received_w.shape[1]
         block[: len(near), :size], received_w[near] = received_w[near], 0
         block[-1:, :size] += received_w.sum(0)
-        block = block.reshape(groups, GROUP, width)
-        blocks.append(block if exact else pack(block))
+        grouped = block.reshape(groups, GROUP, width)
+        blocks.append(grouped if exact else pack(grouped))
         sources.append(np.r_[near, np.full(groups * GROUP - len(near), cells + tile)])
         samples.append(_sample(received_w.sum(1)[: 0 if exact else cells]))
     return Field(

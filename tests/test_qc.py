@@ -6,6 +6,7 @@ from support import bits, seeing, small, teach
 
 import hcnlib
 from hcnlib.policies import decentralized as steps
+from hcnlib.policies import nearest
 
 PRINTED = {"discount": 0.9, "step": 0.5, "step_decay": 1}
 
@@ -100,9 +101,22 @@ def test_find_nearest_counts_differing_locations_and_prefers_the_recent():
     for users in past:
         teach(policy, info, state(users), "1100", 1, state(users))
         team.states[-1] = 0
-        steps.find_nearest(team)
+        nearest.find_nearest(team.search, team.states, team.stored[0], team.nearest)
         found.append(sorted(team.nearest))
     assert found[1:] == [[0, 1], [0, 1], [0, 3], [1, 3], [3, 5]]
+
+
+@pytest.mark.parametrize("words", [1, 2, 7, 40])
+@pytest.mark.parametrize("largest", [1, 15, 16, 255])
+def test_hamming_agrees_with_numpy(words, largest):
+    """The ring has wrapped before the first search, as in a policy that was saved and loaded."""
+    rng = np.random.default_rng(words)
+    counts = rng.choice([0, 1, largest], (10, 8 * words)).astype(np.uint8)
+    counts[:2] = counts[-1], (counts[-1] == 0)  # nothing differs, and everything does
+    index = nearest.new_index(9, words)
+    nearest.find_nearest(index, counts.view(np.uint64), 22, np.zeros(3, int))
+    distances = [nearest.hamming(index, row) for row in range(9)]
+    assert distances == list((counts[:9] != counts[-1]).sum(1))
 
 
 @pytest.mark.parametrize(("warm_up", "lasts"), [(0, 20), (400, 400)])

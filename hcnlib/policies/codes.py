@@ -4,7 +4,7 @@ import numpy as np
 
 from hcnlib.checks import InputError
 from hcnlib.interface import Info
-from hcnlib.jit import Bools, Floats, Ints, compiled
+from hcnlib.jit import Bools, Ints, compiled
 
 MAX_BITS = 16
 
@@ -25,7 +25,7 @@ def state_stretches(info: Info) -> Ints:
 
 
 @compiled
-def sum_by_cell(stretches: Ints, state: Ints, sums: Floats) -> None:
+def sum_by_cell(stretches: Ints, state: Ints, sums: np.ndarray) -> None:
     """The state, summed over each cell's home region."""
     sums[:], start = 0, np.uint32(0)
     for s in range(len(stretches)):

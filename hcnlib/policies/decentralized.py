@@ -18,6 +18,7 @@ from hcnlib.checks import Count, InputError, PositiveCount
 from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Ints, compiled
 from hcnlib.numerics import copy, uniform
+from hcnlib.policies.nearest import Index, find_nearest, new_index
 from hcnlib.policies.qc import (
     QC,
     QCLearning,
@@ -42,40 +43,9 @@ class Team(NamedTuple):
     states: Ints  # (history + 1, words) a byte a location; the last row is the present state
     actions: Bools  # (history, K) the joint action that ran in each
     stored: Ints  # (1,) records so far; the newest overwrite the oldest
-    rank: Ints  # (history,)
+    search: Index
     nearest: Ints  # (F,) epochs, counted like `stored`
     branches: Ints  # how often each of BRANCHES has fired
-
-
-@compiled
-def hamming(a: Ints, b: Ints) -> int:
-    """The number of bytes that differ, eight at a time."""
-    low, ones, count = np.uint64(0x7F7F7F7F7F7F7F7F), np.uint64(0x0101010101010101), np.uint64(0)
-    for i in range(len(a)):
-        x = a[i] ^ b[i]
-        differs = ((x | ((x & low) + low)) >> np.uint64(7)) & ones
-        count += (differs * ones) >> np.uint64(56)
-    return int(np.int64(count))
-
-
-@compiled
-def find_nearest(team: Team) -> None:
-    """The F past epochs whose states are nearest in Hamming distance; a tie goes to the later."""
-    size, stored = len(team.rank), team.stored[0]
-    rank = team.rank[: min(stored, size)]
-    for age in range(len(rank)):
-        rank[age] = hamming(team.states[(stored - 1 - age) % size], team.states[-1]) * size + age
-    low, high = -1, (8 * team.states.shape[1] + 1) * size
-    while high - low > 1:  # bisect for the F-th smallest rank
-        middle, count = (low + high) // 2, 0
-        for age in range(len(rank)):
-            count += rank[age] <= middle
-        low, high = (middle, high) if count < len(team.nearest) else (low, middle)
-    found = 0
-    for age in range(len(rank)):
-        if rank[age] <= high:
-            team.nearest[found] = stored - 1 - age
-            found += 1
 
 
 @compiled
@@ -118,7 +88,8 @@ def _act(team: Team, observation: Observation, action: Bools) -> None:
     copy(observation.state, team.states[-1].view(np.uint8))
     ready = team.stored[0] >= max(qc.rule.warm_up, len(nearest))
     if ready:
-        find_nearest(team)  # the same for every agent, so done once
+        # The same for every agent, so done once.
+        find_nearest(team.search, team.states, team.stored[0], nearest)
     for agent in range(len(qc.value)):
         appraise(qc, agent, qc.x[0])
         branch = WARM_UP
@@ -184,7 +155,7 @@ class DecentralizedQCLearning(QCLearning):
             np.zeros((size + 1, words), np.uint64),
             np.zeros((size, len(qc.cell)), bool),
             np.zeros(1, int),
-            np.zeros(size, int),
+            new_index(size, words),
             np.zeros(self.nearest, int),
             np.zeros(len(BRANCHES), int),
         )
