@@ -18,7 +18,7 @@ LAYOUTS = 30
 
 
 def scored(scenario, policies, window, seeds=20, start=None):
-    baseline = "all-on" if scenario.info.model == "sleeping" else "all-off"
+    baseline = scenario.info.baseline
     entrants = policies if isinstance(policies, dict) else {name: name for name in policies}
     optimum = hcnlib.policy("optimum", start=window[0] if start is None else start)
     entrants = {baseline: baseline, **entrants, "optimum": optimum}

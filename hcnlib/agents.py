@@ -92,6 +92,11 @@ class Policy(Settings):
         return self._memory
 
     @property
+    def network_id(self) -> str | None:
+        """The `Info.network_id` of the network that it has run on, if any."""
+        return self._network_id
+
+    @property
     def label(self) -> str:
         """The name, and any settings that differ from the defaults."""
         changed = self.model_dump(exclude_defaults=True)

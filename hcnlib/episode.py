@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hcnlib.checks import InputError, flags
 from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.model import Cells, arrive, fresh, new_cells, serve
+from hcnlib.model import Cells, arrive, fresh, new_cells, serve, unserved_bps
 from hcnlib.numerics import copy, random_bits
 
 COLUMNS = {
@@ -63,7 +63,7 @@ def streams(seed: int, task: int = 0) -> list[np.random.SeedSequence]:
 
 def baseline_pattern(info: Info) -> Bools:
     """The network left alone: small cells off in offloading, and all on in sleeping."""
-    return ~info.switchable | (info.model == "sleeping")
+    return ~info.switchable | (info.baseline == "all-on")
 
 
 def checked_pattern(info: Info, on: ArrayLike, name: str = "on") -> Bools:
@@ -119,7 +119,7 @@ def advance(episode: Episode, action: Bools) -> None:
     copy(requested, cells.on)
     cost = serve(episode.model, cells, True)
 
-    power_w = total_load = max_load = switch_cost = unserved_bps = 0.0
+    power_w = total_load = max_load = switch_cost = 0.0
     cells_on = switches = woken = 0
     for c in range(len(action)):
         power_w += cells.power_w[c]
@@ -129,12 +129,10 @@ def advance(episode: Episode, action: Bools) -> None:
         woken += cells.on[c] != requested[c]
         switches += cells.on[c] != before[c]
         switch_cost += episode.switch_on_w[c] * (cells.on[c] and not before[c])
-        if cells.load[c] > 1:
-            unserved_bps += cells.offered_bps[c] * (1 - 1 / cells.load[c])
     row = episode.record[epoch]
     row[0], row[1], row[2], row[3] = power_w, cost + switch_cost, total_load, max_load
     row[4], row[5] = cells_on, woken > 0 or max_load > episode.model.objective.load_limit
-    row[6], row[7], row[8], row[9] = woken > 0, switches, switch_cost, unserved_bps
+    row[6], row[7], row[8], row[9] = woken > 0, switches, switch_cost, unserved_bps(cells)
     copy(cells.on, episode.history[epoch])
     go_to(episode, epoch + 1)
 

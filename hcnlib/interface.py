@@ -46,6 +46,11 @@ class Info:
         """The number of cells."""
         return len(self.names)
 
+    @property
+    def baseline(self) -> str:
+        """The policy that leaves the network alone: all-off in offloading, all-on in sleeping."""
+        return "all-on" if self.model == "sleeping" else "all-off"
+
 
 class Observation(NamedTuple):
     """What a controller sees at the start of an epoch."""

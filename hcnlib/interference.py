@@ -22,9 +22,7 @@ FAR_SAMPLE = 48, 16
 """How many loads stand for the far field: its strongest cells, and a spread of the others."""
 MAX_GAINS = 200_000_000
 GROUP = 4  # sources are taken this many at a time, and padded with silent ones
-# A rounded power is a float's bits from DROPPED up, counted from 2^-100 W: it keeps 9 bits of
-# mantissa (0.1%) and reaches 2^28 W.
-DROPPED, FAINTEST = 43, (1023 - 100) << 52
+DROPPED = 43  # low bits that rounding takes from a power; the other 9 of mantissa hold it to 0.1%
 
 
 class Field(NamedTuple):
@@ -32,23 +30,26 @@ class Field(NamedTuple):
     first_group: Ints  # (tiles + 1,)
     source: Ints  # (groups, GROUP) a cell, or `cells + tile` for the far source
     received: Floats  # (groups, GROUP, width) in W; or if not exact, (groups, 1, width) words
+    faintest: Ints  # (tiles,) the bits of the power that a code of 0 stands for
     far_cell: Ints  # (tiles, sample)
     far_weight: Floats  # (tiles, sample)
 
 
-def pack(received_w: Floats) -> Floats:
-    """Round powers of shape (groups, GROUP, width) into words of shape (groups, 1, width)."""
-    codes = (received_w.view(np.int64) - FAINTEST + (1 << DROPPED - 1)) >> DROPPED
-    if codes.max(initial=0) > 0xFFFF:
-        raise InputError(f"a received power of {received_w.max():.3g} W is beyond any radio")
-    shifted = np.maximum(codes, 0) << 16 * np.arange(GROUP)[:, None]
-    return shifted.sum(1, keepdims=True).view(float)
+def pack(received_w: Floats) -> tuple[Floats, int]:
+    """Round powers of shape (groups, GROUP, width) into words of shape (groups, 1, width).
+
+    Codes count up from the faintest power, also returned, which is 2^-128 of the strongest.
+    """
+    bits = received_w.view(np.int64)
+    faintest = max(bits.max() - (0xFFFF << DROPPED), 0)
+    codes = np.maximum(bits - faintest + (1 << DROPPED - 1), 0) >> DROPPED
+    return (codes << 16 * np.arange(GROUP)[:, None]).sum(1, keepdims=True).view(float), faintest
 
 
 @compiled
-def unpack(word: float, k: int) -> float:
+def unpack(word: float, k: int, faintest: int) -> float:
     code = np.float64(word).view(np.int64) >> 16 * k & 0xFFFF
-    return float(np.int64((code << DROPPED) + FAINTEST).view(np.float64))
+    return float(np.int64((code << DROPPED) + faintest).view(np.float64))
 
 
 def _near(received_w: Floats, far_share: float) -> Ints:
@@ -92,14 +93,15 @@ def near_field(tiles: Iterable[Floats], cells: int, width: int, far_share: float
         block[: len(near), :size], received_w[near] = received_w[near], 0
         block[-1:, :size] += received_w.sum(0)
         grouped = block.reshape(groups, GROUP, width)
-        blocks.append(grouped if exact else pack(grouped))
+        blocks.append((grouped, 0) if exact else pack(grouped))
         sources.append(np.r_[near, np.full(groups * GROUP - len(near), cells + tile)])
         samples.append(_sample(received_w.sum(1)[: 0 if exact else cells]))
     return Field(
         exact,
         np.array(first_group),
         np.concatenate(sources).astype(np.uint32).reshape(-1, GROUP),
-        np.concatenate(blocks),
+        np.concatenate([received for received, _ in blocks]),
+        np.array([faintest for _, faintest in blocks]),
         np.array([sampled for sampled, _ in samples], np.uint32),
         np.array([weights for _, weights in samples]),
     )
@@ -132,7 +134,7 @@ def add_interference(
     field: Field, tile: int, chosen: Floats, activity: Floats, total_w: Floats
 ) -> None:
     """Add each source's power, times its activity, at the columns that `select` has chosen."""
-    count, first = len(total_w), field.first_group[tile]
+    count, first, zero = len(total_w), field.first_group[tile], field.faintest[tile]
     activity[tile - len(field.far_cell)] = far_activity(field, tile, activity)
     for group in range(first, field.first_group[tile + 1]):
         source, x = field.source[group], chosen[(group - first) * field.received.shape[1] * count :]
@@ -144,5 +146,5 @@ def add_interference(
                 total_w[j] += a * x[j] + b * b_w[j] + c * c_w[j] + d * d_w[j]
         else:
             for j in range(count):
-                half_w = a * unpack(x[j], 0) + b * unpack(x[j], 1)
-                total_w[j] += half_w + c * unpack(x[j], 2) + d * unpack(x[j], 3)
+                half_w = a * unpack(x[j], 0, zero) + b * unpack(x[j], 1, zero)
+                total_w[j] += half_w + c * unpack(x[j], 2, zero) + d * unpack(x[j], 3, zero)

@@ -23,6 +23,15 @@ def new_cells(on: Bools) -> Cells:
     return Cells(on.copy(), *np.zeros((3, len(on))))
 
 
+@compiled
+def unserved_bps(cells: Cells) -> float:
+    """The traffic beyond a load of 1."""
+    result = 0.0
+    for c in range(len(cells.on)):
+        result += cells.offered_bps[c] * (1 - 1 / max(cells.load[c], 1.0))
+    return result
+
+
 class Objective(NamedTuple):
     """What an operator adds to power for a cell's load."""
 

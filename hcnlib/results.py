@@ -70,8 +70,7 @@ class Result:
 
     def _yardsticks(self) -> tuple[str | None, str | None]:
         """The labels of the usual baseline and of the optimum, if they ran."""
-        usual = "all-on" if self.info.model == "sleeping" else "all-off"
-        return self._named(usual), self._named("optimum")
+        return self._named(self.info.baseline), self._named("optimum")
 
     def epochs_to_reach(self, share: float, block: int = 50) -> pd.Series:
         """For each policy, the end of the first block of epochs with that share, or NaN if none."""

@@ -16,7 +16,7 @@ from hcnlib.checks import InputError, amounts
 from hcnlib.episode import checked_pattern
 from hcnlib.interface import Info
 from hcnlib.jit import Floats, digest
-from hcnlib.model import new_cells, serve, with_demand
+from hcnlib.model import new_cells, serve, unserved_bps, with_demand
 from hcnlib.settings import OffloadingSettings
 from hcnlib.sites import read_sites
 
@@ -44,7 +44,7 @@ class Scenario:
     """Made by `load_scenario`. It never changes; `replace` gives a variant."""
 
     def __init__(self, name: str, flat_settings: layers.Table) -> None:
-        self.name, self._flat = name, flat_settings
+        self.name, self.flat_settings = name, flat_settings
         self._scaled: dict[float, Scenario] = {}
         self.settings = settings = layers.validate(flat_settings)
         self.sites, size_m, self.notes = read_sites(settings)
@@ -67,7 +67,7 @@ class Scenario:
 
     def replace(self, overrides: Mapping[str, Any]) -> "Scenario":
         """This scenario with other settings, given by dotted key."""
-        return Scenario(self.name, layers.stack(self._flat, overrides, Path()))
+        return Scenario(self.name, layers.stack(self.flat_settings, overrides, Path()))
 
     def scaled(self, factor: float) -> "Scenario":
         """This scenario with every arrival rate multiplied. It is built once, and kept."""
@@ -92,11 +92,8 @@ class Scenario:
         demand_bps = amounts("demand", demand, self.network.locations, "location")
         cells = new_cells(checked_pattern(self.info, on))
         cost = serve(with_demand(self.model, demand_bps), cells, False)
-        overflow_bps = cells.offered_bps * (1 - 1 / np.maximum(cells.load, 1))
-        unserved_bps = (overflow_bps if cells.on.any() else demand_bps).sum()
-        return Outcome(
-            cells.load, cells.power_w, float(cells.power_w.sum()), cost, float(unserved_bps)
-        )
+        lost_bps = unserved_bps(cells) if cells.on.any() else float(demand_bps.sum())
+        return Outcome(cells.load, cells.power_w, float(cells.power_w.sum()), cost, lost_bps)
 
     def amounts(self, epochs: int, seed: np.random.SeedSequence) -> Floats:
         """A run's traffic as the model takes it: users by group, or a fluid level by region."""

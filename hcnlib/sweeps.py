@@ -101,7 +101,7 @@ def _identity(agent: Any) -> str | None:
         return None
     known = sorted(agent.knowledge().items())
     shapes = [(name, array.shape, array.dtype.str) for name, array in known]
-    header = (agent.name, agent.model_dump(mode="json"), agent._network_id, inherited, shapes)
+    header = (agent.name, agent.model_dump(mode="json"), agent.network_id, inherited, shapes)
     return digest([json.dumps(header).encode(), *(array.tobytes() for _, array in known)])
 
 
@@ -201,7 +201,9 @@ def sweep(
             folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot use {folder} as the store: {error.strerror}") from None
-    base = scenario._flat if isinstance(scenario, Scenario) else layers.read(scenario, Path())
+    base = (
+        scenario.flat_settings if isinstance(scenario, Scenario) else layers.read(scenario, Path())
+    )
     identities = {label: _identity(agent) for label, agent in agents.items()}
 
     rows: list[Row] = []

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.signal import lfilter
 
 from hcnlib.jit import Floats
 
@@ -75,6 +74,8 @@ class Daily:
         return shape[: len(hour)] / shape[len(hour) :].mean(0)
 
     def levels(self, epochs: int, rng: np.random.Generator) -> Floats:
+        from scipy.signal import lfilter  # here, as it takes half a second to import
+
         draws = rng.standard_normal((epochs + 1, len(self.noise_sd) + 1))
         shocks = self.correlation**0.5 * draws[:, :1] + (1 - self.correlation) ** 0.5 * draws[:, 1:]
         keep = np.exp(-self.epoch_s / self.memory_s)

@@ -11,7 +11,7 @@ from hcnlib.policies import forecast
 
 
 def share(scenario, window, seeds=3):
-    baseline = "all-on" if scenario.info.model == "sleeping" else "all-off"
+    baseline = scenario.info.baseline
     policies = [baseline, "factored", hcnlib.policy("optimum", start=window[0])]
     return hcnlib.compare(scenario, policies, window[1], seeds).summary().loc["factored"]
 

@@ -5,7 +5,7 @@ import pytest
 from support import traffic, twin_of
 
 import hcnlib
-from hcnlib import layouts
+from hcnlib import interference, layouts
 
 
 def random_case(seed):
@@ -69,3 +69,49 @@ def test_far_field_is_close_to_exact(copies):
     assert load == pytest.approx(twin_of(exact).evaluate(demand, on)[0], abs=1e-6)
     assert near == pytest.approx(load, rel=0.005)
     assert (near != load).any()
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        layouts.hexagonal(5, 5, small=40, seed=1),
+        layouts.random(20, 40, 2, 4500, 4300),
+        layouts.random(9, 24, 3, 3000, 3000),  # the smallest network with a far field
+        layouts.random(20, 40, 4, 4500, 4300)
+        | {"radio.path_loss_exponent": 10, "radio.noise_w_per_hz": 1e-60},
+        layouts.random(20, 40, 5, 4500, 4300) | {"macro.tx_w": 2e15, "small.tx_w": 5e12},
+    ],
+)
+def test_far_field_holds_on_irregular_networks_and_at_any_power(overrides):
+    lumped, rng = hcnlib.load_scenario("offloading", overrides), np.random.default_rng(0)
+    demand = traffic(lumped, 1, 0)[1][0]
+    on = lumped.info.is_macro | (rng.random(lumped.info.cells) < 0.5)
+    exact = lumped.replace({"radio.far_share": 0}).evaluate(demand, on).load
+    assert not lumped.model.field.exact
+    assert lumped.evaluate(demand, on).load == pytest.approx(exact, rel=0.005)
+
+
+@pytest.mark.parametrize("strongest_w", [1e-60, 1e-3, 1e30])
+def test_a_rounded_power_is_within_a_thousandth(strongest_w):
+    power_w = strongest_w * 10 ** np.random.default_rng(0).uniform(-38, 0, (2, 4, 50))
+    power_w[0, :, 0] = strongest_w, 0, strongest_w, 0
+    words, faintest = interference.pack(power_w)
+    for (group, k, j), true_w in np.ndenumerate(power_w):
+        expected = pytest.approx(true_w, rel=1e-3, abs=0 if true_w else 1e-38 * strongest_w)
+        assert interference.unpack(words[group, 0, j], k, faintest) == expected
+
+
+def test_a_lone_macro_meets_only_noise():
+    scenario = hcnlib.load_scenario("offloading", layouts.placed([(700, 900)]))
+    demand, on = scenario.mean_demand_bps(), np.ones(1, bool)
+    expected = twin_of(scenario).evaluate(demand, on)[0]
+    assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=1e-9)
+
+
+@pytest.mark.parametrize("scale", [1, 3, 3.5, 4, 4.5, 5, 6, 10])
+def test_loads_are_exact_where_plain_sweeps_crawl(scale):
+    """Two macros side by side pass nearly every change of load on to each other."""
+    scenario = hcnlib.load_scenario("offloading", layouts.placed([(990, 1000), (1010, 1000)]))
+    demand, on = scale * scenario.mean_demand_bps() / 10, np.ones(2, bool)
+    expected = twin_of(scenario).evaluate(demand, on)[0]
+    assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=1e-7, abs=1e-7)
