@@ -31,8 +31,9 @@ from hcnlib.network import Gains, Network
 from hcnlib.numerics import LN2, aligned_zeros, dot, log1p_ratio, total
 from hcnlib.users import Crowd, draw_users
 
-TOLERANCE = 1e-7
-LUMPED_TOLERANCE = 1e-5  # with a far field, whose own error is a hundred times that
+TOLERANCE = 1e-7  # relative, since a busy cell may hang on a nearly idle one's interference
+LUMPED_TOLERANCE = 3e-5  # with a far field, whose own error is up to a hundred times that
+IDLE = 1e-6  # changes to a load below this are measured against this
 FIRST_GUESS = 0.25
 MAX_LEAPS = 30
 MAX_SWEEPS = 10_000
@@ -188,14 +189,14 @@ def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
 
 @compiled
 def sweep(model: Offloading, load: Floats) -> float:
-    """Apply (8) and (9) once, tile by tile. Return the largest change in a load."""
+    """Apply (8) and (9) once, tile by tile. Return the largest relative change in a load."""
     patches, busy, change = model.patches, model.busy, 0.0
     for tile in range(len(patches.location)):
         _airtime(model, tile)
         for p in range(patches.first[tile], patches.first[tile + 1]):
             step = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]) - busy.share[0, p]
             _add(busy, p, load, step)
-            busy.share[1, p] = step / max(load[busy.patch[p, 2]], 1.0)
+            busy.share[1, p] = step / max(load[busy.patch[p, 2]], IDLE)
             change = max(change, abs(busy.share[1, p]))
     return change
 
@@ -213,7 +214,7 @@ def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
     largest = 0.0
     for p in range(len(share)):
         ahead = max(factor * (share[p] - last_share[p]), -share[p])
-        largest = max(largest, abs(ahead) / max(load[busy.patch[p, 2]], 1.0))
+        largest = max(largest, abs(ahead) / max(load[busy.patch[p, 2]], IDLE))
         last_share[p], last_change[p] = share[p], change[p]
         if may_leap and now < 0.7 * before:
             _add(busy, p, load, ahead)

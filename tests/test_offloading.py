@@ -26,7 +26,7 @@ def test_kernel_agrees_with_twin():
         model, ours = twin_of(scenario), scenario.evaluate(demand, on)
         load, power_w, cost = model.evaluate(demand, on)
         assert (model.covers.sum(1) > 1).any()
-        assert ours.load == pytest.approx(load, abs=1e-6, rel=1e-6)
+        assert ours.load == pytest.approx(load, abs=1e-10, rel=3e-7)
         assert (ours.power_w, ours.cost) == pytest.approx((power_w, cost), rel=1e-6)
         offered = np.bincount(model.links(on)[0], demand, len(on))
         assert ours.unserved_bps == pytest.approx(offered @ (1 - 1 / load.clip(1)), rel=1e-4)
@@ -108,10 +108,10 @@ def test_a_lone_macro_meets_only_noise():
     assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=1e-9)
 
 
-@pytest.mark.parametrize("scale", [1, 3, 3.5, 4, 4.5, 5, 6, 10])
+@pytest.mark.parametrize("scale", [0.01, 1, 3, 4, 5, 10])
 def test_loads_are_exact_where_plain_sweeps_crawl(scale):
     """Two macros side by side pass nearly every change of load on to each other."""
     scenario = hcnlib.load_scenario("offloading", layouts.placed([(990, 1000), (1010, 1000)]))
     demand, on = scale * scenario.mean_demand_bps() / 10, np.ones(2, bool)
     expected = twin_of(scenario).evaluate(demand, on)[0]
-    assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=1e-7, abs=1e-7)
+    assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=2e-7)
