@@ -1,0 +1,90 @@
+"""Time city-sized networks, and measure the far field's error. `benchmarks.speed` runs this."""
+
+import time
+
+import numpy as np
+import pandas as pd
+
+import hcnlib
+from benchmarks.pages import publish
+from benchmarks.timing import alone, peak_mb, ratios, seconds
+from hcnlib import layouts
+
+EPOCHS = 400
+CITIES = {  # each makes a layout from the paper's scenario
+    "Tiled 5 x 2": lambda paper: layouts.tiled(paper, 5, 2),
+    "Tiled 10 x 10": lambda paper: layouts.tiled(paper, 10),
+    "Hexagonal": lambda _: layouts.hexagonal(14, 14, small=392, seed=77),
+    "Random": lambda _: layouts.random(144, 288, 77, 12_000, 12_000),
+    "Crowded": lambda _: layouts.random(36, 200, 77, 3000, 3000, gap_m=60),
+}
+
+
+def running(city):
+    return lambda: hcnlib.compare(city, ["factored"], EPOCHS, 1)
+
+
+def dense_loads(scenario, demand, on, load):
+    """The fixed point with every gain kept, in plain NumPy."""
+    network, busy = scenario.network, np.flatnonzero(demand)
+    macro, small = network.coverage(100)
+    server, columns = np.where((small >= 0) & on[small], small, macro)[busy], np.arange(len(busy))
+    others_w = network.tx_w[:, None] * scenario.gains(busy)
+    signal_w = others_w[server, columns]
+    others_w[server, columns] = 0
+    for _ in range(60):
+        sinr = signal_w / (np.minimum(load, 1) @ others_w + 4e-14)
+        load = np.bincount(server, demand[busy] / 1e7 / np.log2(1 + sinr), len(on))
+    return load
+
+
+def load_errors(city, scale, seed):
+    """The relative error of each cell that has a load, under one random demand and pattern."""
+    rng = np.random.default_rng(seed)
+    demand = rng.gamma(rng.poisson(scale * city.mean_users()), 1e5)
+    on = city.network.is_macro | (rng.random(city.info.cells) < 0.5)
+    load = city.evaluate(demand, on).load
+    exact = dense_loads(city, demand, on, load)
+    return np.abs(load[exact > 0] / exact[exact > 0] - 1)
+
+
+def measure(label):
+    paper = hcnlib.load_scenario("offloading")
+    hcnlib.compare(paper, ["factored"], 2, 1)
+    start = time.process_time()
+    city = paper.replace(CITIES[label](paper))
+    cells, setup_s = city.info.cells, time.process_time() - start
+    summary = hcnlib.compare(city, ["all-off", "factored"], EPOCHS, 2).summary((200, EPOCHS))
+    row = {
+        "Layout": label,
+        "Cells": f"{cells:,}",
+        "Locations": f"{city.network.locations:,}",
+        "Set-up (s)": f"{setup_s:.1f}",
+        "Peak memory (MB)": peak_mb(),
+        "`factored` epoch (ms)": f"{1e3 * seconds(running(city)) / EPOCHS:.3f}",
+        "Power saved": f"{summary.saving_w['factored'] / summary.power_w['all-off']:.1%}",
+    }
+    errors = np.concatenate([load_errors(city, x, seed) for x in (0.4, 1) for seed in range(3)])
+    return row | {"Load error: median, worst": f"{np.median(errors):.2%}, {errors.max():.2%}"}
+
+
+def scaling():
+    paper = hcnlib.load_scenario("offloading")
+    large, small = (
+        running(paper.replace(CITIES[label](paper))) for label in ("Tiled 10 x 10", "Tiled 5 x 2")
+    )
+    large(), small()
+    return ratios(large, small, 9)
+
+
+def main():
+    table, times = pd.DataFrame([alone(measure, label) for label in CITIES]), alone(scaling)
+    caption = (
+        f"An epoch at 1,200 cells costs {np.median(times):.1f} times one at 120: the median of "
+        f"{len(times)} pairs of runs, which range from {min(times):.1f} to {max(times):.1f}."
+    )
+    publish("speed.md", "cities", table, caption)
+
+
+if __name__ == "__main__":
+    main()
