@@ -14,9 +14,9 @@ EPOCHS = 400
 CITIES = {  # each makes a layout from the paper's scenario
     "Tiled 5 x 2": lambda paper: layouts.tiled(paper, 5, 2),
     "Tiled 10 x 10": lambda paper: layouts.tiled(paper, 10),
-    "Hexagonal": lambda _: layouts.hexagonal(14, 14, small=392, seed=77),
-    "Random": lambda _: layouts.random(144, 288, 77, 12_000, 12_000),
-    "Crowded": lambda _: layouts.random(36, 200, 77, 3000, 3000, gap_m=60),
+    "Hexagonal": lambda _: layouts.hexagonal(14, 14, small=392, seed=78),
+    "Random": lambda _: layouts.random(144, 288, 78, 12_000, 12_000),
+    "Crowded": lambda _: layouts.random(36, 200, 78, 3000, 3000, gap_m=60),
 }
 
 

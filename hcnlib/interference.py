@@ -14,12 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hcnlib.checks import InputError
-from hcnlib.jit import Floats, Ints, compiled, compiled_reduction
+from hcnlib.jit import Bools, Floats, Ints, compiled, compiled_reduction
 
 ALWAYS_EXACT = 32
 """Networks of up to this many cells have no far field."""
 FAR_SAMPLE = 48, 16
 """How many loads stand for the far field: its strongest cells, and a spread of the others."""
+SMALL_CELL_WEIGHT = 10
+"""A small cell's share counts this many times, as it may be saturated while the macros idle."""
 MAX_GAINS = 200_000_000
 GROUP = 4  # sources are taken this many at a time, and padded with silent ones
 DROPPED = 43  # low bits that rounding takes from a power; the other 9 of mantissa hold it to 0.1%
@@ -52,10 +54,11 @@ def unpack(word: float, k: int, faintest: int) -> float:
     return float(np.int64((code << DROPPED) + faintest).view(np.float64))
 
 
-def _near(received_w: Floats, far_share: float) -> Ints:
+def _near(received_w: Floats, is_macro: Bools, far_share: float) -> Ints:
     """The cells to keep, leaving one place in the last group for the far source."""
     # A location's strongest interferer may be idle, so the shares are of what the others give.
     share = (received_w / (received_w.sum(0) - received_w.max(0) + 1e-100)).max(1)
+    share[~is_macro] *= SMALL_CELL_WEIGHT
     count = np.count_nonzero(share > far_share) // GROUP * GROUP + GROUP - 1
     return np.sort(np.argsort(-share, kind="stable")[:count])
 
@@ -71,17 +74,20 @@ def _sample(power_w: Floats) -> tuple[Ints, Floats]:
     return cells, weights / (weights.sum() or 1)
 
 
-def near_field(tiles: Iterable[Floats], cells: int, width: int, far_share: float) -> Field:
+def near_field(tiles: Iterable[Floats], is_macro: Bools, width: int, far_share: float) -> Field:
     """Split each tile's interferers into near and far.
 
     A tile comes as the power received from every cell, shape (cells, locations), zero for each
     location's own servers. A cell is near if it gives some location more than `far_share` of its
     interference, the strongest interferer aside.
     """
+    cells = len(is_macro)
     exact = cells <= ALWAYS_EXACT or far_share == 0
     first_group, sources, blocks, samples = [0], [], [], []
     for tile, received_w in enumerate(tiles):
-        near = np.flatnonzero(received_w.any(1)) if exact else _near(received_w, far_share)
+        near = (
+            np.flatnonzero(received_w.any(1)) if exact else _near(received_w, is_macro, far_share)
+        )
         groups = -(-(len(near) + (not exact)) // GROUP)
         first_group.append(first_group[-1] + groups)
         if first_group[-1] * GROUP * width > MAX_GAINS:

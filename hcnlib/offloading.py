@@ -95,7 +95,7 @@ def lay_out(
         return received_w
 
     heard = (interferers(t, tile) for t, tile in enumerate(tiles))
-    field = near_field(heard, network.cells, width, far_share)
+    field = near_field(heard, network.is_macro, width, far_share)
     first, table = [0], []
     for tile in tiles:
         starts = np.flatnonzero(np.diff([macro[tile], small[tile]], prepend=-2).any(0))

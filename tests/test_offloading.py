@@ -76,6 +76,7 @@ def test_far_field_is_close_to_exact(copies):
     [
         layouts.hexagonal(5, 5, small=40, seed=1),
         layouts.random(20, 40, 2, 4500, 4300),
+        layouts.random(36, 200, 1001, 3000, 3000, gap_m=60) | {"traffic.scale": 0.4},  # crowded
         layouts.random(9, 24, 3, 3000, 3000),  # the smallest network with a far field
         layouts.random(20, 40, 4, 4500, 4300)
         | {"radio.path_loss_exponent": 10, "radio.noise_w_per_hz": 1e-60},
