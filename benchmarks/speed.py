@@ -127,13 +127,14 @@ def growth():
 
 
 def whole_jobs():
-    grid = {"traffic.scale": np.linspace(0.5, 1.25, 16).tolist()}
+    grid = {"traffic.scale": np.linspace(0.5, 1.25, 32).tolist()}
     sweep = partial(hcnlib.sweep, "offloading", grid, ["qc", "factored"], seeds=20, store=None)
     worst, ratio = max(growth().items(), key=lambda item: item[1])
-    one_s, two_s = (seconds(partial(sweep, jobs=jobs), 1, time.time) for jobs in (1, 2))
-    both = f"{one_s:.1f} s, {two_s:.1f} s: {one_s / two_s:.2f}x"
+    one_s, cold_s, warm_s = (seconds(partial(sweep, jobs=n), 1, time.time) for n in (1, 2, 2))
     return {
-        "A sweep of 640 runs: one worker, then two with their start-up": both,
+        "A sweep of 1,280 runs on one worker": f"{one_s:.1f} s",
+        "On two, with their start-up": f"{cold_s:.1f} s: {one_s / cold_s:.2f}x",
+        "On two that have already started": f"{warm_s:.1f} s: {one_s / warm_s:.2f}x",
         "Ten times the epochs, at worst": f"{ratio:.1f}x the time ({worst})",
         "`hcnlib --help`": f"{wall_s('--help'):.2f} s",
     }
