@@ -22,7 +22,7 @@ FAR_SAMPLE = 48, 16
 """How many loads stand for the far field: its strongest cells, and a spread of the others."""
 SMALL_CELL_WEIGHT = 10
 """A small cell's share counts this many times, as it may be saturated while the macros idle."""
-MAX_GAINS = 200_000_000
+MAX_WORDS = 200_000_000
 GROUP = 4  # sources are taken this many at a time, and padded with silent ones
 DROPPED = 43  # low bits that rounding takes from a power; the other 9 of mantissa hold it to 0.1%
 
@@ -44,7 +44,7 @@ def pack(received_w: Floats) -> tuple[Floats, int]:
     """
     bits = received_w.view(np.int64)
     faintest = max(bits.max() - (0xFFFF << DROPPED), 0)
-    codes = np.maximum(bits - faintest + (1 << DROPPED - 1), 0) >> DROPPED
+    codes = (np.maximum(bits, faintest) - faintest + (1 << DROPPED - 1)) >> DROPPED
     return (codes << 16 * np.arange(GROUP)[:, None]).sum(1, keepdims=True).view(float), faintest
 
 
@@ -90,10 +90,10 @@ def near_field(tiles: Iterable[Floats], is_macro: Bools, width: int, far_share: 
         )
         groups = -(-(len(near) + (not exact)) // GROUP)
         first_group.append(first_group[-1] + groups)
-        if first_group[-1] * GROUP * width > MAX_GAINS:
+        if first_group[-1] * (GROUP if exact else 1) * width > MAX_WORDS:
             raise InputError(
-                f"this network needs over {MAX_GAINS:,} near gains; raise area.step_m or "
-                "radio.far_share, or take a smaller area"
+                f"this network's near gains need over {8e-9 * MAX_WORDS:g} GB; raise area.step_m "
+                "or radio.far_share, or take a smaller area"
             )
         block, size = np.zeros((groups * GROUP, width)), received_w.shape[1]
         block[: len(near), :size], received_w[near] = received_w[near], 0

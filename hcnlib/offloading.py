@@ -241,9 +241,9 @@ def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
     """
     busy, hurry = model.busy, ceiling == np.inf
     _assign(model, cells)
-    cells.load[:], busy.share[:] = 0.0, 0.0
-    for c in range(len(cells.on)):
-        busy.activity[c] = FIRST_GUESS * (hurry and cells.on[c])
+    cells.load[:], busy.share[:], busy.activity[:] = 0.0, 0.0, 0.0
+    for server in busy.patch[:, 2]:  # no sweep would correct a guess for a cell that serves nowhere
+        busy.activity[server] = FIRST_GUESS * hurry
     tolerance = TOLERANCE if model.field.exact else LUMPED_TOLERANCE
     for count in range(MAX_SWEEPS):
         change = sweep(model, cells.load)

@@ -6,6 +6,7 @@ from support import traffic, twin_of
 
 import hcnlib
 from hcnlib import interference, layouts
+from hcnlib.model import new_cells, price, with_demand
 
 
 def random_case(seed):
@@ -95,7 +96,7 @@ def test_far_field_holds_on_irregular_networks_and_at_any_power(overrides):
 @pytest.mark.parametrize("strongest_w", [1e-60, 1e-3, 1e30])
 def test_a_rounded_power_is_within_a_thousandth(strongest_w):
     power_w = strongest_w * 10 ** np.random.default_rng(0).uniform(-38, 0, (2, 4, 50))
-    power_w[0, :, 0] = strongest_w, 0, strongest_w, 0
+    power_w[0, :, 0] = strongest_w, 0.0, strongest_w, -0.0
     words, faintest = interference.pack(power_w)
     for (group, k, j), true_w in np.ndenumerate(power_w):
         expected = pytest.approx(true_w, rel=1e-3, abs=0 if true_w else 1e-38 * strongest_w)
@@ -116,3 +117,46 @@ def test_loads_are_exact_where_plain_sweeps_crawl(scale):
     demand, on = scale * scenario.mean_demand_bps() / 10, np.ones(2, bool)
     expected = twin_of(scenario).evaluate(demand, on)[0]
     assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=2e-7)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        layouts.placed([(500, 500), (1500, 1500)], [(900, 400), (900, 400)]),
+        layouts.placed([(500, 500), (500, 500), (1500, 1500)], [(900, 400)]),
+        layouts.placed([(100, 100)], [(90, 110)], 200, 200),
+        layouts.random(2, 25, 0, 300, 300, gap_m=5),
+    ],
+    ids=["small cells on one mast", "macros on one mast", "a macro fully offloaded", "a crowd"],
+)
+def test_a_cell_that_serves_nowhere_does_not_interfere(layout):
+    scenario = hcnlib.load_scenario("offloading", layout)
+    demand, on = scenario.mean_demand_bps(), np.ones(scenario.info.cells, bool)
+    expected, cells = twin_of(scenario).evaluate(demand, on)[0], new_cells(on)
+    assert (expected == 0).any()
+    assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=3e-7)
+    price(with_demand(scenario.model, demand), cells, 1e99)  # as the oracles solve it
+    assert cells.load == pytest.approx(expected, rel=3e-7)
+
+
+def test_too_many_near_gains_are_refused(monkeypatch):
+    monkeypatch.setattr(interference, "MAX_WORDS", 10_000)
+    with pytest.raises(hcnlib.InputError, match="near gains need over"):
+        hcnlib.load_scenario("offloading")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_awkward_networks_agree_with_twin(seed):
+    """Shared masts, ties, tiny areas and nearly no demand, with one pattern after another."""
+    rng = np.random.default_rng(seed)
+    size, grid_m = rng.integers(1, 30, 2) * 50, rng.choice([1, 25, 100])
+    macros, small = (rng.random((rng.integers(1, n), 2)) * size // grid_m * grid_m for n in (8, 22))
+    scenario = hcnlib.load_scenario("offloading", layouts.placed(macros, small, *size.tolist()))
+    mean, twin = scenario.mean_demand_bps(), twin_of(scenario)
+    busy = rng.random(len(mean)) < rng.choice([0.01, 0.3, 1])
+    demand = rng.exponential(mean * 10 ** rng.uniform(-3, 2)) * busy
+    model = with_demand(scenario.model, demand)
+    for ceiling in (np.inf, 1e99) * 2:
+        cells = new_cells(scenario.info.is_macro | (rng.random(scenario.info.cells) < 0.6))
+        price(model, cells, ceiling)
+        assert cells.load == pytest.approx(twin.evaluate(demand, cells.on)[0], rel=3e-7, abs=1e-11)
