@@ -34,7 +34,7 @@ NETWORKS = {  # the model, and a layout. No setting or kernel was tuned on the g
     "sleeping": ("sleeping", {}),
     "sleeping, 48 cells": ("sleeping", layouts.hexagonal(4, 4, small=32, seed=77)),
 }
-# No timing repeats a seed, since `sleeping` remembers the patterns that it has already worked out.
+# No rate repeats a seed, since `sleeping` remembers the patterns that it has already worked out.
 SEEDS = itertools.count()
 EPISODE = 10_000
 
@@ -115,7 +115,10 @@ def time_network(label):
 
 
 def growth():
-    """For each policy, the time of ten times the epochs over the time of the shorter run."""
+    """For each policy, the time of ten times the epochs over the time of the shorter run.
+
+    Both repeat one seed, so that filling `sleeping`'s memo does not flatter the ratio.
+    """
     found = {}
     for model in ("offloading", "sleeping"):
         scenario = hcnlib.load_scenario(model)
