@@ -19,7 +19,7 @@ unexport MPLBACKEND HCNLIB_FIGURES
 .PHONY: figures test lab bench book setup
 
 figures: $(READY)
-	$(PY) -m hcnlib figures --out figures --executed notebooks
+	$(PY) -m hcnlib figures --out figures --executed notebooks --overwrite
 
 test: $(READY)
 	$(PY) -m ruff check .

@@ -1,45 +1,39 @@
-"""Grid search for `threshold` on each built-in scenario, on seeds that no result is reported on.
+"""Grid search for `threshold`'s levels, on seeds and layouts that no result is reported on.
 
-python -m benchmarks.tune_threshold [SCENARIO ...]
+python -m benchmarks.tune_threshold
 """
 
 import itertools
-import sys
+
+import pandas as pd
 
 import hcnlib
+from hcnlib import layouts
 
-LOADS = {
-    "offloading": (0.0, 0.2, 0.3, 0.4, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0),
-    "sleeping": (
-        0.005,
-        0.01,
-        0.02,
-        0.03,
-        0.05,
-        0.1,
-        0.15,
-        0.2,
-        0.3,
-        0.4,
-        0.6,
-        0.8,
-        0.9,
-        0.95,
-        0.99,
-    ),
+LEVELS = {  # upper and lower, as shares of the load limit
+    "offloading": ((0.8, 1.0, 1.2), (0.2, 0.35, 0.5, 0.65)),
+    "sleeping": ((0.7, 0.8, 0.9), (0.03, 0.06, 0.1, 0.2)),
 }
-HOLDS = (0, 10, 100)
+
+
+def costs(scenario, model, seed):
+    """Each rule's cost over a day, as a share of the baseline's."""
+    limit, baseline = scenario.info.objective.load_limit, scenario.info.baseline
+    rules = {
+        f"{upper}, {lower}": hcnlib.policy(
+            "threshold", on_above=upper * limit, off_below=lower * limit
+        )
+        for upper, lower in itertools.product(*LEVELS[model])
+    }
+    cost = hcnlib.compare(scenario, {baseline: baseline, **rules}, 1440, [seed]).summary().cost
+    return cost[list(rules)] / cost[baseline]
+
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("offloading", "offloading-daily", "sleeping", "sleeping-daily"):
-        scenario = hcnlib.load_scenario(name)
-        pairs = itertools.combinations_with_replacement(LOADS[scenario.info.model], 2)
-        grid = [
-            hcnlib.policy("threshold", off_below=low, on_above=high, hold=hold)
-            for (low, high), hold in itertools.product(pairs, HOLDS)
-            if low > 0 or "daily" not in name  # at 0 a cell never sleeps again, day or night
-        ]
-        seeds = range(100, 104 if scenario.info.model == "offloading" else 110)
-        window = (2880, 5760) if "daily" in name else (1000, 3000)
-        costs = hcnlib.compare(scenario, grid, window[1], seeds, jobs=-1).by_seed(window)["cost"]
-        print(name, costs.groupby("policy").mean().nsmallest(3).round(1).to_string(), sep="\n")
+    for model, counts in (("offloading", ()), ("sleeping", (5, 5))):
+        cases = itertools.product((model, f"{model}-daily"), range(1000, 1004))
+        table = pd.DataFrame(
+            costs(hcnlib.load_scenario(name, layouts.random(*counts, seed=seed)), model, seed)
+            for name, seed in cases
+        )
+        print(model, table.mean().nsmallest(5).round(4).to_string(), sep="\n")

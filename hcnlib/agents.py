@@ -84,6 +84,9 @@ class Policy(Settings):
         """The memory, grown if need be to last that many more epochs."""
         return self._memory
 
+    def finish(self) -> None:
+        """Give back any room that a run has left unused."""
+
     @property
     def memory(self) -> Any:
         """The policy's arrays as they stand."""
@@ -99,9 +102,10 @@ class Policy(Settings):
     @property
     def label(self) -> str:
         """The name, and any settings that differ from the defaults."""
+        name = self.name if "name" in vars(type(self)) else type(self).__name__
         changed = self.model_dump(exclude_defaults=True)
         settings = ", ".join(f"{key}={value}" for key, value in changed.items())
-        return f"{self.name}({settings})" if changed else self.name
+        return f"{name}({settings})" if changed else name
 
     @property
     def is_compiled(self) -> bool:
@@ -111,6 +115,16 @@ class Policy(Settings):
     @property
     def first_epoch(self) -> int:
         return 0
+
+    @property
+    def opening(self) -> Bools | None:
+        """The pattern in force when it starts, if that is not the baseline."""
+        return None
+
+    @property
+    def plans_ahead(self) -> bool:
+        """Whether `prepare` does the work of each epoch, and the run only replays it."""
+        return False
 
     @property
     def diverged_at(self) -> int | None:

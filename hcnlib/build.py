@@ -1,5 +1,6 @@
 """From checked settings and sites to the arrays that the kernels run on."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from hcnlib.users import new_crowd
 
 MAX_PAIRS = 2_000_000_000
 MEMO_VALUES = 4_000_000
+DEAF_DB = -30
+"""A location whose best signal is this far below the noise has no coverage."""
 
 
 class Parts(NamedTuple):
@@ -27,6 +30,7 @@ class Parts(NamedTuple):
     region: Ints  # (locations,) the traffic source's region
     users: Floats  # (locations,) mean arrivals in an epoch, at level 1
     groups: tuple[Ints, Floats] | None  # for Poisson traffic, each group's region and mean users
+    notes: tuple[str, ...] = ()
 
 
 def site_values(settings: ScenarioSettings, sites: pd.DataFrame, key: str) -> Floats:
@@ -105,7 +109,7 @@ def build_offloading(settings: OffloadingSettings, network: Network) -> Parts:
     if not network.is_macro.any():
         raise InputError("offloading needs at least one site whose tier is macro")
     radio = settings.radio
-    gains = power_law(network, radio.path_loss_exponent, radio.min_distance_m)
+    gains = partial(power_law, network, radio.path_loss_exponent, radio.min_distance_m)
     gains = read_gains(radio.gains, network) if radio.gains else gains
     macro, small = network.coverage(radio.small_radius_m)
     hotspot = small >= 0
@@ -136,28 +140,43 @@ def build_offloading(settings: OffloadingSettings, network: Network) -> Parts:
 
 def build_sleeping(settings: SleepingSettings, network: Network, height_m: Floats) -> Parts:
     radio, cells = settings.radio, network.cells
-    gains = cost231(network, height_m, radio.carrier_mhz, radio.handset_m, radio.min_distance_m)
+    gains = partial(
+        cost231, network, height_m, radio.carrier_mhz, radio.handset_m, radio.min_distance_m
+    )
     gains = read_gains(radio.gains, network) if radio.gains else gains
     # The floor keeps every rate above zero where a user's gains say that no path exists.
     received_w = network.tx_w[:, None] * np.maximum(gains(np.arange(network.locations)), 1e-30)
     home = first_best(received_w)
     source, region = _source(settings, network, home)
-    regions, users = len(source.mean), _users(settings, network)
-    squares = np.bincount(home * regions + region, minlength=cells * regions).reshape(cells, -1)
+    noise_w = radio.noise_w_per_hz * radio.bandwidth_hz
+    covered, notes = received_w.max(0) > noise_w * 10 ** (DEAF_DB / 10), []
+    if not covered.any():
+        raise InputError(f"no location hears any cell above {DEAF_DB} dB; check gains and powers")
+    if holes := np.count_nonzero(~covered):
+        notes.append(
+            f"No coverage at {holes:,} of {network.locations:,} locations, where every signal is "
+            f"over {-DEAF_DB} dB below the noise. Their traffic is left out."
+        )
+    regions, users = len(source.mean), _users(settings, network) * covered
+    squares = np.bincount(home * regions + region, covered, cells * regions).reshape(cells, -1)
+    kind = np.unique(network.dynamic_w, return_inverse=True)[1]
     mean = (squares @ source.mean)[:, None]
     slots = min(2 ** min(cells + 4, 14), MEMO_VALUES // (cells * regions)) | 1
     model = sleeping.Sleeping(
         np.ascontiguousarray(received_w),
+        covered,
         users * settings.traffic.file_bits / settings.timing.epoch_s,
         region.astype(np.uint64),
         squares / np.where(mean > 0, mean, 1),
         network.static_w,
         network.dynamic_w,
+        kind,
         radio.bandwidth_hz,
-        radio.noise_w_per_hz * radio.bandwidth_hz,
+        noise_w,
         radio.interference,
         Objective(settings.cost.load_limit, 0.0, settings.cost.delay_w),
+        settings.cost.charge_emergencies,
         sleeping.new_memo(slots, cells, regions),
-        sleeping.new_work(cells, network.locations, regions),
+        sleeping.new_work(cells, kind.max() + 1, network.locations, regions),
     )
-    return Parts(model, gains, source, home, region, users, None)
+    return Parts(model, gains, source, home, region, users, None, tuple(notes))

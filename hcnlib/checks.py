@@ -1,7 +1,8 @@
 """Checks on what users give us. Each error names the cause and the nearest valid choice."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Annotated, Any
 
@@ -14,6 +15,15 @@ from hcnlib.jit import Bools, Floats
 
 class InputError(ValueError):
     """A scenario, file, setting or array that cannot be used as given."""
+
+
+@contextmanager
+def refusing_shortage(what: str, fix: str) -> Iterator[None]:
+    """Turn a lack of memory into an error that says what to change."""
+    try:
+        yield
+    except MemoryError:
+        raise InputError(f"there is not enough memory for {what}; {fix}") from None
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:

@@ -22,7 +22,7 @@ def _figures(options: argparse.Namespace) -> None:
     for path in chosen:
         if not path.is_file():
             raise unknown("notebook", str(path), known)
-    regenerate(chosen, options.out, options.executed, options.jobs)
+    regenerate(chosen, options.out, options.executed, options.jobs, options.overwrite)
 
 
 def _policy(text: str, folder: str, files: dict[str, bytes]) -> tuple[str, Any, str]:
@@ -86,7 +86,9 @@ def _run(options: argparse.Namespace) -> None:
         f"({seeds}). Savings are against {summary['baseline'].iloc[0]}."
     )
     shown = readable(summary, {name: digits for name, digits in DIGITS.items() if name in summary})
-    print(shown.rename_axis(None).to_string())
+    print(shown.drop(columns="note", errors="ignore").rename_axis(None).to_string())
+    for label, note in summary["note"][summary["note"] != ""].items():
+        print(f"{label}: {note}")
     repeat = f"--epochs {epochs} --seeds {seeds} --window {window[0]} {window[1]} --out repeat"
     policies = shlex.join(word for text in texts.values() for word in ("--policy", text))
     details = {
@@ -165,6 +167,9 @@ def parser() -> argparse.ArgumentParser:
         default=-1,
         metavar="N",
         help="notebooks at once (default: one a core)",
+    )
+    figures.add_argument(
+        "--overwrite", action="store_true", help="also replace files that this did not write"
     )
     figures.set_defaults(command=_figures)
     return main

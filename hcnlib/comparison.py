@@ -1,31 +1,33 @@
 """Several policies on the same traffic, over several seeds."""
 
+import itertools
 from collections.abc import Iterable, Mapping
 from numbers import Integral
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from hcnlib.agents import Policy
-from hcnlib.checks import InputError, whole_number
+from hcnlib.checks import InputError, refusing_shortage, whole_number
 from hcnlib.episode import COLUMNS, MAX_VALUES, Task
 from hcnlib.interface import Agent
 from hcnlib.jit import Bools, Floats
 from hcnlib.loop import run
 from hcnlib.policies import policy
+from hcnlib.progress import bar, counting
 from hcnlib.results import Result
 from hcnlib.scenario import load_scenario
 
 MAX_ROWS = 50_000_000
+MAX_KEPT_BYTES = 3e9
 Policies = Iterable[str | Agent] | Mapping[str, str | Agent] | str | Agent
 
 
 class Run(NamedTuple):
-    first: int
     record: Floats
     patterns: Bools
     agent: Agent
@@ -73,15 +75,32 @@ def job_count(jobs: int) -> int:
     return jobs if jobs == -1 else whole_number("jobs (or -1 for all cores)", jobs)
 
 
-def _run(scenario: Task, agent: Agent, epochs: int, seed: int) -> Run:
-    episode, agent = run(scenario, agent, epochs, seed)
-    first, diverged = (
-        (agent.first_epoch, agent.diverged_at) if isinstance(agent, Policy) else (0, None)
-    )
+def _first_epoch(agent: Agent) -> int:
+    return agent.first_epoch if isinstance(agent, Policy) else 0
+
+
+def _run(
+    scenario: Task, agent: Agent, epochs: int, seed: int, counters: Path | None, number: int
+) -> Run:
+    with counting(counters, number):
+        episode, agent = run(scenario, agent, epochs, seed)
+    first = _first_epoch(agent)
+    diverged = agent.diverged_at if isinstance(agent, Policy) else None
     after = np.arange(first, epochs) >= (epochs if diverged is None else diverged)
-    return Run(first, episode.record[first:], episode.history[first:], agent, after)
+    return Run(episode.record[first:], episode.history[first:], agent, after)
 
 
+def _check_room(label: str, agent: Agent, seeds: int) -> None:
+    """A result keeps every seed's policy, so the first one tells whether the rest will fit."""
+    known = agent.knowledge().values() if isinstance(agent, Policy) else ()
+    if seeds > 1 and (size := sum(array.nbytes for array in known)) * seeds > MAX_KEPT_BYTES:
+        raise InputError(
+            f"{label} learns {size / 1e6:,.0f} MB on each of {seeds} seeds, and a result keeps at "
+            f"most {MAX_KEPT_BYTES / 1e9:g} GB a policy; use fewer seeds, or sweep"
+        )
+
+
+@refusing_shortage("these runs", "use fewer epochs, seeds or cells, or sweep, which keeps less")
 def compare(
     scenario: Task | str | PathLike[str],
     policies: Policies,
@@ -105,28 +124,34 @@ def compare(
             f"the result would have {rows:,} rows for {task.info.cells:,} cells, past the limit of "
             f"{MAX_ROWS:,} rows and {MAX_VALUES:,} rows times cells; use fewer epochs or seeds"
         )
-    # Seed by seed, so that a policy that cannot run says so before the others have finished.
-    keys = [(label, seed) for seed in seeds for label in agents]
-    calls = (joblib.delayed(_run)(task, agents[label], epochs, seed) for label, seed in keys)
-    finished = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)(calls)
-    if progress:
-        finished = tqdm(finished, total=len(keys), unit="run", leave=False)
-    done = dict(zip(keys, finished, strict=True))
-    runs = {(label, seed): done[label, seed] for label in agents for seed in seeds}
-
-    lengths = [len(run.record) for run in runs.values()]
-    record = np.concatenate([run.record for run in runs.values()])
-    which = np.repeat(np.arange(len(runs)), lengths)
-    table = {
-        "policy": pd.array(list(agents), dtype="str").take(which // len(seeds)),
-        "seed": np.array(seeds)[which % len(seeds)],
-        "epoch": np.concatenate([np.arange(run.first, epochs) for run in runs.values()]),
-        **{name: record[:, i].astype(kind) for i, (name, kind) in enumerate(COLUMNS.items())},
-        "diverged": np.concatenate([run.diverged for run in runs.values()]),
+    # The whole table is made first, so that a lack of memory shows before any work is done.
+    keys = [(label, seed) for label in agents for seed in seeds]
+    lengths = [max(epochs - _first_epoch(agents[label]), 0) for label, _ in keys]
+    ends = dict(zip(keys, itertools.accumulate(lengths), strict=True))
+    columns = {
+        "policy": pd.array([label for label, _ in keys], dtype="str").repeat(lengths),
+        "seed": np.repeat([seed for _, seed in keys], lengths),
+        **{
+            name: np.empty(sum(lengths), kind)
+            for name, kind in {"epoch": int, **COLUMNS, "diverged": bool}.items()
+        },
     }
-    return Result(
-        pd.DataFrame(table, copy=False),
-        {key: run.patterns for key, run in runs.items()},
-        {key: run.agent for key, run in runs.items()},
-        task.info,
-    )
+    history = np.empty((sum(lengths), task.info.cells), bool)
+    patterns, ended = dict.fromkeys(keys, history), {key: agents[key[0]] for key in keys}
+
+    # Seed by seed, so that a policy that cannot run says so before the others have finished.
+    order = [(label, seed) for seed in seeds for label in agents]
+    with bar(len(order), sum(lengths), progress) as counters:
+        finished = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)(
+            joblib.delayed(_run)(task, agents[label], epochs, seed, counters, number)
+            for number, (label, seed) in enumerate(order)
+        )
+        for key, done in zip(order, finished, strict=True):
+            _check_room(key[0], done.agent, len(seeds))
+            own = slice(ends[key] - len(done.record), ends[key])
+            for name, values in zip(COLUMNS, done.record.T, strict=True):
+                columns[name][own] = values
+            columns["epoch"][own] = np.arange(epochs - len(done.record), epochs)
+            columns["diverged"][own], history[own] = done.diverged, done.patterns
+            patterns[key], ended[key] = history[own], done.agent
+    return Result(pd.DataFrame(columns, copy=False), patterns, ended, task.info, task)

@@ -81,8 +81,6 @@ class Listed:
     (13b) under the pattern in force. That keeps the state within (14), as `qos_limited` does.
     """
 
-    start_hour = 0.0
-
     def __init__(
         self,
         scenario: Scenario,
@@ -182,8 +180,10 @@ class Listed:
         grow = reduce(np.kron, map(np.array, steps)) * allowed
         return grow + np.diag(np.maximum(1 - grow.sum(1), 0))
 
-    def amounts(self, epochs: int, seed: np.random.SeedSequence) -> Floats:
-        return np.random.default_rng(seed).random((epochs + 1, 1))
+    def draw(
+        self, epochs: int, seed: np.random.SeedSequence, start: int | None
+    ) -> tuple[Floats, float]:
+        return np.random.default_rng(seed).random((epochs + 1, 1)), 0.0
 
     def _full_states(self) -> Any:
         """Each traffic state, with the last pattern and the last action where those matter."""

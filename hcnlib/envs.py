@@ -138,20 +138,32 @@ class NetworkEnv(gymnasium.Env[Vector, Any]):
         self._kernel: Any = None
         self._epoch = self.epochs
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kernel": None}  # machine code cannot be pickled
+
+    def _bind(self) -> Any:
+        # Working out an Episode's type on each call would add a third to the step, and the
+        # type never changes, so call the machine code for that type directly.
+        arguments = self._episode, self._pattern, self._layout, self._vector
+        bind = getattr(_step, "compile", None)
+        self._kernel = bind(tuple(map(numba.typeof, arguments))) if bind else _step
+        return self._kernel
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector, dict[str, Any]]:
-        """Start on the traffic that `compare` gives this seed, or with no seed, on new traffic."""
+        """Start on the traffic that `compare` gives this seed, or with no seed, on new traffic.
+
+        The one option is `start`: the epoch of a trace at which the episode begins.
+        """
         seed = None if seed is None else whole_number("seed", seed, least=0)
+        for key in options or ():
+            if key != "start":
+                raise unknown("reset option", key, ["start"])
         super().reset(seed=seed)
         seed = int(self.np_random.integers(2**63)) if seed is None else seed
-        self._episode, self._epoch = begin(self.scenario, self.epochs, seed), 0
-        if self._kernel is None:
-            # Working out an Episode's type on each call would add a third to the step, and the
-            # type never changes, so call the machine code for that type directly.
-            arguments = self._episode, self._pattern, self._layout, self._vector
-            bind = getattr(_step, "compile", None)
-            self._kernel = bind(tuple(map(numba.typeof, arguments))) if bind else _step
+        start = (options or {}).get("start")
+        self._episode, self._epoch = begin(self.scenario, self.epochs, seed, start=start), 0
         _describe(self._layout, observe(self._episode), self._vector)
         return self._vector.copy(), {}
 
@@ -164,7 +176,7 @@ class NetworkEnv(gymnasium.Env[Vector, Any]):
         epoch = self._epoch
         if epoch >= self.epochs:
             raise InputError("no episode is running; call reset before step")
-        self._kernel(self._episode, self._pattern, self._layout, self._vector)
+        (self._kernel or self._bind())(self._episode, self._pattern, self._layout, self._vector)
         self._epoch = epoch + 1
         info = dict(zip(COLUMNS, self._episode.record[epoch].tolist()))  # noqa: B905 (it is slow)
         reward = -info["cost"] / REWARD_UNIT_W
@@ -228,7 +240,8 @@ class ParallelNetworkEnv(pettingzoo.ParallelEnv):
         return seen, {agent: info.copy() for agent in seen}
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
-        seen, infos = self._share(*self._whole.reset(seed=seed))
+        options = None if options == {"options": 1} else options  # PettingZoo's own test sends that
+        seen, infos = self._share(*self._whole.reset(seed=seed, options=options))
         self.agents = list(seen)
         return seen, infos
 

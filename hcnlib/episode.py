@@ -35,9 +35,10 @@ class Task(Protocol):
     def info(self) -> Info: ...
     @property
     def model(self) -> Any: ...
-    @property
-    def start_hour(self) -> float: ...
-    def amounts(self, epochs: int, seed: np.random.SeedSequence) -> Floats: ...
+    def draw(
+        self, epochs: int, seed: np.random.SeedSequence, start: int | None
+    ) -> tuple[Floats, float]:
+        """What `arrive` is given in each epoch, and the hour of the first."""
 
 
 class Episode(NamedTuple):
@@ -74,15 +75,20 @@ def checked_pattern(info: Info, on: ArrayLike, name: str = "on") -> Bools:
     return pattern
 
 
-def begin(scenario: Task, epochs: int, seed: int, task: int = 0) -> Episode:
-    """An episode at the start of epoch 0. Another `task` gives unrelated random streams."""
+def begin(
+    scenario: Task, epochs: int, seed: int, task: int = 0, start: int | None = None
+) -> Episode:
+    """An episode at the start of epoch 0. Another `task` gives unrelated random streams.
+
+    `start` is the epoch of a trace at which it begins.
+    """
     info, (levels, users, _) = scenario.info, streams(seed, task)
     if epochs * max(info.cells, len(COLUMNS)) > MAX_VALUES // 4:
         raise InputError(f"{epochs:,} epochs of {info.cells:,} cells are too many for one run")
-    on = baseline_pattern(info)
+    on, (amounts, start_hour) = baseline_pattern(info), scenario.draw(epochs, levels, start)
     episode = Episode(
         fresh(scenario.model),
-        scenario.amounts(epochs, levels),
+        amounts,
         users.generate_state(1, np.uint64)[0],
         np.zeros(1, int),
         np.zeros(len(info.state_cell), np.int32),
@@ -90,7 +96,7 @@ def begin(scenario: Task, epochs: int, seed: int, task: int = 0) -> Episode:
         np.array([on, on, on]),
         info.switch_on_w,
         info.delayed,
-        scenario.start_hour,
+        start_hour,
         info.epoch_s / 3600,
         np.zeros((epochs, len(COLUMNS))),
         np.zeros((epochs, info.cells), bool),

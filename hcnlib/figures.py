@@ -1,9 +1,12 @@
 """Run the notebooks through papermill, several at once, and collect their figures."""
 
+import hashlib
 import os
+import re
+import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import joblib
@@ -16,6 +19,7 @@ from hcnlib.files import replacing
 FOLDER_VARIABLE = "HCNLIB_FIGURES"
 """Notebooks save figures only when this names a folder, so reading or testing writes nothing."""
 CELL_TIMEOUT_S = 900
+RECORD = ".hcnlib-written"
 
 
 def _tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
@@ -36,7 +40,7 @@ def _tidy(notebook: nbformat.NotebookNode) -> nbformat.NotebookNode:
     return notebook
 
 
-def _execute(path: Path, out: Path, executed: Path | None) -> tuple[str, float, str | None]:
+def _execute(path: Path, out: Path, executed: Path) -> tuple[str, float, str | None]:
     """Run one notebook. Return its name, the seconds it took, and any failure."""
     os.environ.update({FOLDER_VARIABLE: str(out), "JUPYTER_PREFER_ENV_PATH": "1"})
     os.environ.pop("MPLBACKEND", None)  # it would hide the inline figures
@@ -52,9 +56,7 @@ def _execute(path: Path, out: Path, executed: Path | None) -> tuple[str, float, 
                 execution_timeout=CELL_TIMEOUT_S,
                 extra_arguments=["--log-level=CRITICAL"],
             )
-        if executed:
-            with replacing(executed / path.name, overwrite=True) as partial:
-                nbformat.write(_tidy(notebook), partial)
+        nbformat.write(_tidy(notebook), executed / path.name)
     except papermill.PapermillExecutionError as error:
         where = f"{path.name}, cell In [{error.exec_count}]"
         failure = f"{where}: {error.ename}: {error.evalue}\n\n{error.source}"
@@ -65,10 +67,66 @@ def _execute(path: Path, out: Path, executed: Path | None) -> tuple[str, float, 
     return path.name, time.perf_counter() - started, failure
 
 
-def regenerate(notebooks: Sequence[Path], out: Path, executed: Path | None, jobs: int) -> None:
+def drawn_by(path: Path, functions: str = "show") -> list[str]:
+    """The names that a notebook passes to `show`, or to other functions in a regular expression."""
+    cells = nbformat.read(path, as_version=4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    return re.findall(rf'\b(?:{functions})\(\s*"([\w-]+)"', code)
+
+
+def _fingerprint(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _written(folder: Path) -> dict[str, str]:
+    """The files that earlier runs wrote in a folder, with the fingerprint that each had then."""
+    record = folder / RECORD
+    lines = record.read_text(errors="replace").splitlines() if record.exists() else []
+    return {name: fingerprint for fingerprint, _, name in (line.partition(" ") for line in lines)}
+
+
+def _claim(folder: Path, names: Iterable[str], overwrite: bool) -> None:
+    """Refuse to replace a file unless it is just as an earlier run left it."""
+    written = _written(folder)
+    for path in (folder / name for name in names):
+        if path.exists() and not overwrite and written.get(path.name) != _fingerprint(path):
+            raise InputError(
+                f"{path} is not one that hcnlib figures wrote, or it has changed since; choose "
+                "another folder, or add --overwrite"
+            )
+
+
+def _deliver(staging: Path, folder: Path, overwrite: bool) -> None:
+    made = {path.name: _fingerprint(path) for path in sorted(staging.iterdir())}
+    _claim(folder, made, overwrite)
+    for name in made:
+        with replacing(folder / name, overwrite=True) as partial:
+            shutil.copyfile(staging / name, partial)
+    lines = (f"{fingerprint} {name}\n" for name, fingerprint in (_written(folder) | made).items())
+    (folder / RECORD).write_text("".join(lines))
+
+
+def regenerate(
+    notebooks: Sequence[Path], out: Path, executed: Path | None, jobs: int, overwrite: bool = False
+) -> None:
     """Write every figure to `out`, and the executed notebooks to `executed` if it is given."""
     for folder in filter(None, (out, executed)):
         folder.mkdir(parents=True, exist_ok=True)
+    stems = (stem for path in notebooks for stem in drawn_by(path, "show|keep"))
+    _claim(out, (f"{stem}.{kind}" for stem in stems for kind in ("png", "pdf", "csv")), overwrite)
+    if executed:
+        _claim(executed, (path.name for path in notebooks), overwrite)
+    with tempfile.TemporaryDirectory() as figures, tempfile.TemporaryDirectory() as copies:
+        failures = _execute_all(notebooks, Path(figures), Path(copies), jobs)
+        _deliver(Path(figures), out, overwrite)
+        if executed:
+            _deliver(Path(copies), executed, overwrite)
+    if failures:
+        raise InputError("\n\n".join(failures))
+    print(f"The figures are in {out}")
+
+
+def _execute_all(notebooks: Sequence[Path], out: Path, executed: Path, jobs: int) -> list[str]:
     print(
         f"Running {len(notebooks)} notebooks. The first run also compiles the kernels.", flush=True
     )
@@ -85,6 +143,4 @@ def regenerate(notebooks: Sequence[Path], out: Path, executed: Path | None, jobs
         outcome = "FAILED" if failure else f"{seconds:.0f} s"
         print(f"[{count}/{len(notebooks)}] {name}: {outcome}", flush=True)
         failures += [failure] if failure else []
-    if failures:
-        raise InputError("\n\n".join(failures))
-    print(f"The figures are in {out}")
+    return failures

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -10,7 +11,9 @@ import filelock
 import numba
 import numpy as np
 import platformdirs
-from numba.extending import overload
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic, overload
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
@@ -29,10 +32,10 @@ def sources() -> list[bytes]:
     return [path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))]
 
 
-# Numba misses a change to a callee in another file, so all compiled modules name the folder.
+# Numba misses a change to a callee or a constant in another file, so every file names the folder.
 _config: Any = numba.config
 _CACHE = Path(_config.CACHE_DIR or platformdirs.user_cache_dir("hcnlib")) / digest(
-    text for text in sources() if b"@compiled" in text
+    [*sources(), b"checked" if _config.BOUNDSCHECK else b""]
 )
 # Kernels allocate nothing. That spares counting references to the arrays in a tuple, which
 # would otherwise cost more than the arithmetic of an epoch.
@@ -40,16 +43,35 @@ _OPTIONS: Any = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True
 _OPTIONS["forceinline"] = True  # a call would copy every array's description in the tuple
 
 
+def _can_keep() -> bool:
+    """Whether compiled code can be stored. If not, each process compiles what it uses."""
+    try:
+        _CACHE.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=_CACHE).close()
+    except OSError:
+        return False
+    return True
+
+
+_KEEP = _can_keep()
+
+
 def _compile(function: F, **options: Any) -> F:
     previous, _config.CACHE_DIR = _config.CACHE_DIR, str(_CACHE)
     try:
-        kernel = numba.njit(cache=True, **_OPTIONS, **options)(function)
+        kernel = numba.njit(cache=_KEEP, **_OPTIONS, **options)(function)
     finally:
         _config.CACHE_DIR = previous
-    if hasattr(kernel, "compile"):  # it has none under NUMBA_DISABLE_JIT
-        # Two processes that cache one function at once can mix up its signatures' files.
-        lock = _CACHE / f"{function.__module__}.{function.__name__}.lock"
-        kernel.compile = filelock.FileLock(lock)(kernel.compile)
+    if _KEEP and not _config.DISABLE_JIT:
+        unlocked = kernel.compile
+
+        def locked(signature: Any) -> Any:
+            # Two processes that cache one function at once can mix up its signatures' files.
+            # The lock is made here, as a forked process may not use its parent's.
+            with filelock.FileLock(_CACHE / f"{function.__module__}.{function.__name__}.lock"):
+                return unlocked(signature)
+
+        kernel.compile = locked
     return cast(F, kernel)
 
 
@@ -73,3 +95,24 @@ def generic(function: Callable[..., Any]) -> Any:
         return lambda *arguments: kernel(*arguments)
 
     return dispatcher
+
+
+@intrinsic
+def _check_signals(typing_context: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(ir.IntType(32), [])
+        check = cgutils.get_or_insert_function(builder.module, kind, "PyErr_CheckSignals")
+        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, builder.call(check, []))):
+            context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return numba.none(), emit
+
+
+def hear_interrupt() -> None:
+    """Let Ctrl-C stop a long loop in compiled code. Python code needs no such help."""
+
+
+@overload(hear_interrupt, jit_options=_OPTIONS)
+def _() -> Callable[[], None]:
+    return lambda: _check_signals()

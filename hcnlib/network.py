@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from hcnlib.jit import Bools, Floats, Ints
@@ -77,12 +78,19 @@ class Network:
         own = np.arange(self.cells)
         if not self.is_macro.any():
             return own
-        return np.where(self.is_macro, own, self.nearest_macro(self.xy_m))
+        batches = np.array_split(self.xy_m, self.cells // 256 + 1)
+        return np.where(self.is_macro, own, np.concatenate([*map(self.nearest_macro, batches)]))
 
     def neighbours(self, count: int) -> Ints:
-        """The `count` nearest cells to each, nearest first, shape (cells, count)."""
-        rows = (cdist(xy[None], self.xy_m)[0] for xy in self.xy_m)
-        return np.array([np.argsort(row, kind="stable")[:count].copy() for row in rows])
+        """Each cell, then the nearest others, nearest first: shape (cells, at most `count`)."""
+        tree, count = KDTree(self.xy_m), min(count, self.cells)
+        reach_m = tree.query(self.xy_m, [count])[0][:, 0] * (1 + 1e-9)
+        rows = np.empty((self.cells, count), int)
+        for cell, xy_m in enumerate(self.xy_m):
+            near = np.array(tree.query_ball_point(xy_m, reach_m[cell], return_sorted=True))
+            distance_m = np.where(near == cell, -1, cdist(xy_m[None], self.xy_m[near])[0])
+            rows[cell] = near[np.argsort(distance_m, kind="stable")[:count]]
+        return rows
 
     def coverage(self, radius_m: float) -> tuple[Ints, Ints]:
         """For each location, its nearest macro, and the small cell that covers it or -1.
@@ -104,21 +112,22 @@ class Network:
         return macro, small
 
 
-def power_law(network: Network, exponent: float, min_distance_m: float) -> Gains:
+def power_law(network: Network, exponent: float, min_distance_m: float, locations: Ints) -> Floats:
     """Chen's gain, distance to the power of minus the exponent."""
-    return lambda locations: np.maximum(network.distance_m(locations), min_distance_m) ** -exponent
+    return np.maximum(network.distance_m(locations), min_distance_m) ** -exponent
 
 
 def cost231(
-    network: Network, height_m: Floats, carrier_mhz: float, handset_m: float, min_distance_m: float
-) -> Gains:
+    network: Network,
+    height_m: Floats,
+    carrier_mhz: float,
+    handset_m: float,
+    min_distance_m: float,
+    locations: Ints,
+) -> Floats:
     """COST-231 Hata: the medium city's handset correction, plus the metropolitan 3 dB."""
     log_f, log_h = np.log10(carrier_mhz), np.log10(height_m)[:, None]
     handset_db = (1.1 * log_f - 0.7) * handset_m - (1.56 * log_f - 0.8)
     at_1_km_db = 46.3 + 33.9 * log_f - 13.82 * log_h - handset_db + 3
-
-    def gains(locations: Ints) -> Floats:
-        distance_km = np.maximum(network.distance_m(locations), min_distance_m) / 1000
-        return 10 ** (-(at_1_km_db + (44.9 - 6.55 * log_h) * np.log10(distance_km)) / 10)
-
-    return gains
+    distance_km = np.maximum(network.distance_m(locations), min_distance_m) / 1000
+    return 10 ** (-(at_1_km_db + (44.9 - 6.55 * log_h) * np.log10(distance_km)) / 10)

@@ -3,18 +3,16 @@
 import functools
 import inspect
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
-import nbformat
 import pandas as pd
 from IPython.display import Markdown, display
 
-from hcnlib.figures import FOLDER_VARIABLE
+from hcnlib.figures import FOLDER_VARIABLE, drawn_by
 from hcnlib.files import write_csv
 from hcnlib.resources import shipped
 from hcnlib.results import markdown, readable
@@ -63,10 +61,7 @@ def figure_index() -> pd.DataFrame:
     """Each shipped notebook, with the figures that it draws."""
     rows = []
     for path in sorted(shipped("notebooks").glob("*.ipynb")):
-        cells = nbformat.read(path, as_version=4).cells
-        code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
-        names = re.findall(r'\bshow\(\s*"(\w+)"', code)
-        rows.append((path.stem, ", ".join(f"`{name}`" for name in names)))
+        rows.append((path.stem, ", ".join(f"`{name}`" for name in drawn_by(path))))
     return pd.DataFrame(rows, columns=["notebook", "figures"])
 
 

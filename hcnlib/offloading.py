@@ -15,7 +15,7 @@ import numpy as np
 
 from hcnlib.checks import InputError
 from hcnlib.interference import Field, add_interference, near_field, select
-from hcnlib.jit import Floats, Ints, compiled
+from hcnlib.jit import Floats, Ints, compiled, hear_interrupt
 from hcnlib.model import (
     Cells,
     Objective,
@@ -246,6 +246,7 @@ def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
         busy.activity[server] = FIRST_GUESS * hurry
     tolerance = TOLERANCE if model.field.exact else LUMPED_TOLERANCE
     for count in range(MAX_SWEEPS):
+        hear_interrupt()
         change = sweep(model, cells.load)
         if not hurry and _cost(model, cells) > ceiling:
             return np.inf

@@ -5,13 +5,21 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from hcnlib.capacity import why_overloaded
 from hcnlib.checks import InputError, unknown, whole_number
-from hcnlib.episode import COLUMNS
+from hcnlib.episode import COLUMNS, Task
 from hcnlib.interface import Agent, Info
-from hcnlib.jit import Bools
+from hcnlib.jit import Bools, Floats
+from hcnlib.loop import run
+from hcnlib.policies import POLICIES
+from hcnlib.policies.oracles import Optimum
+from hcnlib.scenario import Scenario
 from hcnlib.stats import Estimate, interval, ratio
 
 Window = tuple[int, int] | None
+RUN = ["policy", "seed"]
+BLOCK_ROWS = 1_000_000
+"""Rows averaged at a time, so that a large result is never copied whole."""
 LEAST_SAVING = 0.005
 """Below this fraction of the baseline's cost, the attainable saving is too small to share out."""
 
@@ -41,6 +49,9 @@ class Result:
     """By policy and seed, the policy as it ended the run."""
     info: Info = field(repr=False)
     """What the policies were told about the scenario."""
+    scenario: Task = field(repr=False)
+    """What they ran on."""
+    _replanned: dict[tuple[int, int, int], Floats] = field(default_factory=dict, repr=False)
 
     @property
     def labels(self) -> list[str]:
@@ -50,23 +61,57 @@ class Result:
     def by_seed(self, window: Window = None) -> pd.DataFrame:
         """Each run's means over epochs `window[0]` up to, but not including, `window[1]`.
 
-        The default is every epoch that all the policies ran.
+        The default is every epoch that all the policies ran. With a switching cost the cheapest
+        sequence depends on the window, so `optimum` is planned again for any but its own.
         """
-        epoch = self.epochs["epoch"]
-        end = int(epoch.max()) + 1
+        end = int(self.epochs["epoch"].max()) + 1
         first = end - min(map(len, self.patterns.values()))
         start, stop = checked_window(window, first, end)
-        runs = self.epochs[(epoch >= start) & (epoch < stop)].groupby(
-            ["policy", "seed"], sort=False
-        )
-        means = runs[list(COLUMNS)].mean()
+        sums = []
+        for row in range(0, len(self.epochs), BLOCK_ROWS):
+            block = self.epochs.iloc[row : row + BLOCK_ROWS]
+            block = block[block["epoch"].between(start, stop - 1)]
+            sums.append(block.groupby(RUN, sort=False)[[*COLUMNS, "diverged"]].sum())
+        means = pd.concat(sums).groupby(RUN, sort=False).sum() / (stop - start)
+        if self.info.switch_on_w.any():
+            for (label, seed), agent in self.policies.items():
+                if type(agent) is Optimum and (start, stop) != (agent.start, end):
+                    means.loc[(label, seed), list(COLUMNS)] = self._optimum(start, stop, seed)
+        diverged = means.pop("diverged") > 0
         means["kwh_per_day"] = (means["power_w"] + means["switch_cost"]) * 24 / 1000
-        return means.join(runs["diverged"].any())
+        return means.assign(diverged=diverged)
+
+    def _optimum(self, start: int, stop: int, seed: int) -> Floats:
+        if (key := (start, stop, seed)) not in self._replanned:
+            episode = run(self.scenario, Optimum(start=start), stop, seed)[0]
+            self._replanned[key] = episode.record[start:].mean(0)
+        return self._replanned[key]
 
     def _named(self, name: str) -> str | None:
-        """The label of a built-in policy, whatever it was called here."""
-        kinds = {label: getattr(agent, "name", None) for (label, _), agent in self.policies.items()}
-        return next((label for label, kind in kinds.items() if kind == name), None)
+        """The label of a built-in policy, whatever it was called here. A subclass is another."""
+        kinds = {label: type(agent) for (label, _), agent in self.policies.items()}
+        return next((label for label, kind in kinds.items() if kind is POLICIES[name]), None)
+
+    def _warnings(self, label: str, own: pd.DataFrame) -> list[str]:
+        """What a reader of one policy's means needs to know. `own` has a row a seed."""
+        notes, scenario = [], self.scenario
+        if diverged := own["diverged"].sum():
+            notes.append(f"diverged on {diverged} of {len(own)} seeds")
+        if len(own) < 2:
+            notes.append("one seed gives no interval")
+        if isinstance(scenario, Scenario):
+            if len(own) > 1 and scenario.settings.traffic.trace and own["cost"].nunique() == 1:
+                notes.append(
+                    "no interval, as every seed replays the same trace; "
+                    "set traffic.trace.random_start to vary it"
+                )
+            if (load := own["max_load"].mean()) > 1:
+                usual = self.patterns[label, own.index[0]].mean(0) >= 0.5
+                notes.append(
+                    f"the network cannot carry this traffic (highest load {load:,.1f}): "
+                    + why_overloaded(scenario, usual)
+                )
+        return notes
 
     def _yardsticks(self) -> tuple[str | None, str | None]:
         """The labels of the usual baseline and of the optimum, if they ran."""
@@ -96,7 +141,8 @@ class Result:
         baseline = baseline or usual or self.labels[0]
         rows = {}
         for label in self.labels:
-            own, notes = runs.loc[label], []
+            own = runs.loc[label]
+            notes = self._warnings(label, own)
             measures = {name: interval(own[name]) for name in own.columns.drop("diverged")}
             measures["saving_w"] = interval(runs.loc[baseline]["power_w"] - own["power_w"])
             measures["cost_saving"] = interval(runs.loc[baseline]["cost"] - own["cost"])
@@ -109,10 +155,7 @@ class Result:
                 else:
                     measures["share"] = Estimate(np.nan, np.nan, np.nan)
                     notes.append(f"share undefined: under {LEAST_SAVING:.1%} can be saved")
-            if diverged := own["diverged"].sum():
-                notes.append(f"diverged on {diverged} of {len(own)} seeds")
-            if len(own) < 2:
-                notes.append("one seed gives no interval")
+            diverged = own["diverged"].sum()
             rows[label] = {
                 name + end: value
                 for name, estimate in measures.items()

@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 from scipy.special import pdtrik
 
 from hcnlib import build, layers
-from hcnlib.checks import InputError, amounts
+from hcnlib.checks import InputError, amounts, refusing_shortage
 from hcnlib.episode import checked_pattern
 from hcnlib.interface import Info
 from hcnlib.jit import Floats, digest
 from hcnlib.model import new_cells, serve, unserved_bps, with_demand
 from hcnlib.settings import OffloadingSettings
 from hcnlib.sites import read_sites
+from hcnlib.traces import Recorded
 
 NEIGHBOURS = 32
 MAX_USERS = 100_000_000
@@ -43,6 +44,7 @@ class Outcome:
 class Scenario:
     """Made by `load_scenario`. It never changes; `replace` gives a variant."""
 
+    @refusing_shortage("this network", "raise area.step_m, or take a smaller area")
     def __init__(self, name: str, flat_settings: layers.Table) -> None:
         self.name, self.flat_settings = name, flat_settings
         self._scaled: dict[float, Scenario] = {}
@@ -56,7 +58,7 @@ class Scenario:
             self._parts = build.build_sleeping(settings, network, height_m)
         self.model, self.gains, self.source, self.home = self._parts[:4]
         self.start_hour = self.source.start_hour
-        self.notes += getattr(self.source, "notes", [])
+        self.notes += [*getattr(self.source, "notes", []), *self._parts.notes]
 
     def __repr__(self) -> str:
         network, macros = self.network, self.network.is_macro.sum()
@@ -97,8 +99,18 @@ class Scenario:
 
     def amounts(self, epochs: int, seed: np.random.SeedSequence) -> Floats:
         """A run's traffic as the model takes it: users by group, or a fluid level by region."""
+        return self.draw(epochs, seed, None)[0]
+
+    def draw(
+        self, epochs: int, seed: np.random.SeedSequence, start: int | None
+    ) -> tuple[Floats, float]:
         level_rng, user_rng = map(np.random.default_rng, seed.spawn(2))
-        levels = self.source.levels(epochs, level_rng)
+        source = self.source
+        if isinstance(source, Recorded):
+            source = source.starting(start, epochs, level_rng)
+        elif start is not None:
+            raise InputError("start needs a scenario whose traffic is a trace")
+        levels = source.levels(epochs, level_rng)
         if self._parts.groups is not None:
             region, users = self._parts.groups
             expected = levels[:, region] * users
@@ -107,7 +119,7 @@ class Scenario:
                     f"{most:.3g} users an epoch pass the limit, {MAX_USERS:,}; lower traffic.scale"
                 )
             levels = user_rng.poisson(expected).astype(float)
-        return np.ascontiguousarray(levels, float)
+        return np.ascontiguousarray(levels, float), source.start_hour
 
     @cached_property
     def info(self) -> Info:

@@ -11,6 +11,17 @@ FORMAT = 1
 MAX_LOCATIONS = 2_000_000
 
 
+def _within(low: float, high: float, unit: str) -> Any:
+    """Refuses a value that can only be a slip of units, such as GHz for MHz."""
+
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise InputError(f"should be in {unit}, from {low:g} to {high:g}, not {value:g}")
+        return value
+
+    return pydantic.AfterValidator(check)
+
+
 class Area(Settings):
     width_m: Positive | None = None
     height_m: Positive | None = None
@@ -75,6 +86,7 @@ class Trace(Settings):
     timezone: str | None = None
     max_gap_s: NonNegative = 3600
     repeat: bool = False
+    random_start: bool = False
 
     @pydantic.field_validator("timezone")
     @classmethod
@@ -99,9 +111,9 @@ class HotspotTraffic(Traffic):
 
 
 class Radio(Settings):
-    bandwidth_hz: Positive
-    noise_w_per_hz: Positive
-    min_distance_m: Positive
+    bandwidth_hz: Annotated[Real, _within(1e4, 1e11, "Hz")]
+    noise_w_per_hz: Annotated[Positive, _within(0, 1e-6, "W/Hz")]
+    min_distance_m: Annotated[Real, _within(1, 1e5, "metres")]
     gains: str | None = None
 
 
@@ -112,8 +124,8 @@ class OffloadingRadio(Radio):
 
 
 class SleepingRadio(Radio):
-    carrier_mhz: Positive
-    handset_m: Positive
+    carrier_mhz: Annotated[Real, _within(100, 1e5, "MHz")]
+    handset_m: Annotated[Positive, _within(0.1, 20, "metres")]
     interference: NonNegative
 
 
@@ -127,7 +139,7 @@ class SleepingTier(Settings):
     tx_w: Positive
     full_w: Positive
     static_share: Fraction
-    height_m: Positive
+    height_m: Annotated[Positive, _within(0.5, 1000, "metres")]
 
 
 class OffloadingCost(Settings):
@@ -139,6 +151,7 @@ class OffloadingCost(Settings):
 class SleepingCost(Settings):
     load_limit: Annotated[Positive, pydantic.Field(lt=1)]
     delay_w: NonNegative
+    charge_emergencies: bool = False
     switch_on_epochs: NonNegative
 
 

@@ -77,3 +77,18 @@ def test_boltzmann_frequencies(tendency, temperature, chances):
     tendency, (stream,) = np.array(tendency, float), new_streams(np.random.default_rng(0))
     draws = [boltzmann(tendency, float(temperature), stream) for _ in range(20_000)]
     assert np.bincount(draws, minlength=len(tendency)) / 20_000 == pytest.approx(chances, abs=0.015)
+
+
+def test_one_setting_changes_no_other():
+    default, without = hcnlib.policy("tact"), hcnlib.policy("tact", transfer_rate=0)
+    assert dict(without) == dict(default) | {"transfer_rate": 0}
+    assert without == hcnlib.policy("tact", transfer_rate="0")  # as the command line passes it
+
+
+def test_tacts_source_task_never_sees_the_trace(tmp_path):
+    sources = []
+    for name, values in (("a", (1, 3)), ("b", (3, 1))):
+        (tmp_path / name).write_text("time_min,traffic\n0,{}\n10,{}\n".format(*values))
+        scenario = small("sleeping").replace({"traffic.trace": tmp_path / name})
+        sources.append(hcnlib.compare(scenario, "tact", 20, 1).policies["tact", 0].exotic)
+    np.testing.assert_equal(*(source.knowledge() for source in sources))

@@ -22,6 +22,8 @@ from hcnlib.dtmdp import Listed
         ("macro.tx_w", np.nan, r"macro\.tx_w.*nan"),
         ("radio.bandwidth_hz", np.inf, r"radio\.bandwidth_hz.*inf"),
         ("traffic.file_bits", True, r"traffic\.file_bits.*number"),
+        ("radio.bandwidth_hz", 20, r"radio\.bandwidth_hz: should be in Hz"),
+        ("radio.min_distance_m", 0.01, r"radio\.min_distance_m: should be in metres"),
         ("area.width_m", 2010, r"area\.width_m.*2000"),
     ],
 )
@@ -85,3 +87,8 @@ def test_limits_come_before_allocation_and_give_the_size(call, size):
         assert tracemalloc.get_traced_memory()[1] < 20e6
     finally:
         tracemalloc.stop()
+
+
+def test_a_carrier_in_ghz_is_refused():
+    with pytest.raises(InputError, match=r"radio\.carrier_mhz: should be in MHz.*2\.1"):
+        load_scenario("sleeping", {"radio.carrier_mhz": 2.1})

@@ -1,12 +1,10 @@
-"""`factored`, `threshold` and the daily scenarios."""
+"""`factored` and the daily scenarios."""
 
 import numpy as np
 import pytest
-from support import bits
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.interface import Observation
 from hcnlib.policies import forecast
 
 
@@ -80,31 +78,6 @@ def test_it_runs_on_degenerate_networks_and_traffic(name, layout, scale):
     assert np.isfinite(cost).all() and cost.min() >= cost["optimum", 0] - 1e-4
 
 
-def rule(name, on, load, **settings):
-    info = hcnlib.load_scenario(name, layouts.placed([(500, 500), (1500, 500)], [(900, 500)])).info
-    policy = hcnlib.policy("threshold", on_above=0.6, off_below=0.2, **settings)
-    policy.reset(info, np.random.default_rng(0))
-    seen = Observation(5, 0.0, np.zeros(len(info.state_cell)), bits(on), bits(on), np.array(load))
-    return "".join(map(str, policy.act(seen).astype(int)))
-
-
-@pytest.mark.parametrize(
-    ("name", "on", "load", "expected"),
-    [
-        ("offloading", "110", [0.7, 0.1, 0], "111"),
-        ("offloading", "110", [0.5, 0.9, 0], "110"),
-        ("offloading", "111", [0.5, 0.1, 0.1], "111"),
-        ("offloading", "111", [0.1, 0.9, 0.9], "110"),
-        ("sleeping", "111", [0.1, 0.05, 0.3], "101"),
-        ("sleeping", "111", [0.1, 0.05, 0.7], "111"),
-        ("sleeping", "001", [0, 0, 0.7], "101"),
-        ("sleeping", "001", [0, 0, 0.1], "001"),
-    ],
-)
-def test_the_threshold_rule_by_hand(name, on, load, expected):
-    assert rule(name, on, load, hold=0) == expected
-
-
 def test_daily_traffic_has_the_fitted_shape_and_noise():
     source = hcnlib.load_scenario("offloading-daily").source
     hour = np.arange(0, 24, 1 / 60)
@@ -147,3 +120,25 @@ def test_it_keeps_emergencies_rare_where_there_are_too_many_patterns_to_try():
     assert (
         hcnlib.compare(scenario, "factored", 1500, 2).summary((500, 1500)).emergency.iloc[0] < 0.03
     )
+
+
+def test_it_hears_every_small_cell_of_a_macro_and_older_knowledge_still_fits():
+    scenario = hcnlib.load_scenario("offloading", layouts.random([(1000, 1000)], 45))
+    trained = hcnlib.compare(scenario, "factored", 5, 1).policies["factored", 0]
+    model = trained.memory.model
+    assert sorted(model.inputs[0, 3 : model.size[0]]) == list(range(1, 46))
+    older = trained.replace()
+    older.knowledge()["model.weights"] = model.weights[:, :34]
+    older.knowledge()["model.covariance"] = model.covariance[:, :34, :34]
+    older.reset(scenario.info, np.random.default_rng(0))
+    assert (older.memory.model.weights[:, :34] == model.weights[:, :34]).all()
+    assert (older.memory.model.weights[:, 34:] == 0.4).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("sleeping", "optimism"), *(("offloading", key) for key in ("caution", "remember", "kicks"))],
+)
+def test_the_other_models_settings_are_refused(name, key):
+    with pytest.raises(hcnlib.InputError, match=f"{key} has no effect"):
+        hcnlib.compare(name, hcnlib.policy("factored", **{key: 0}), 1, 1)

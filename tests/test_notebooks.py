@@ -42,6 +42,23 @@ def test_executed_notebooks_do_not_depend_on_when_text_was_flushed(tmp_path):
     cells, path = [nbformat.v4.new_code_cell(source)], tmp_path / "slow.ipynb"
     notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
     nbformat.write(notebook, path)
-    folders = ["--out", str(tmp_path), "--executed", str(tmp_path)]
+    folders = ["--out", str(tmp_path), "--executed", str(tmp_path), "--overwrite"]
     assert main(["figures", str(path), *folders, "--jobs", "2"]) == 0
     assert [output.text for output in nbformat.read(path, 4).cells[0].outputs] == ["a\nb\nc\n"]
+
+
+def test_figures_replaces_only_what_it_wrote(tmp_path, capsys):
+    source = 'import pandas\nfrom hcnlib.notebook import keep\nkeep("t", pandas.DataFrame([1]))'
+    cells, mine, out = (
+        [nbformat.v4.new_code_cell(source)],
+        tmp_path / "mine.ipynb",
+        tmp_path / "out",
+    )
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    nbformat.write(notebook, mine)
+    before, command = mine.read_bytes(), ["figures", str(mine), "--out", str(out)]
+    assert main([*command, "--executed", str(tmp_path)]) == 1
+    assert mine.read_bytes() == before and "--overwrite" in capsys.readouterr().err
+    assert main(command) == main(command) == 0
+    (out / "t.csv").write_text("my own")
+    assert main(command) == 1 and (out / "t.csv").read_text() == "my own"

@@ -7,8 +7,9 @@ import pytest
 from support import Script, bits, home_of, make, small, traffic
 
 import hcnlib
+from hcnlib import layouts
 from hcnlib.episode import baseline_pattern
-from hcnlib.policies import POLICIES
+from hcnlib.policies import POLICIES, oracles
 from hcnlib.policies.oracles import best_fixed
 
 MODELS = ["offloading", "sleeping"]
@@ -101,3 +102,35 @@ def test_best_fixed_is_the_cheapest_fixed_pattern(model, switching, delay):
         costs = dict(zip(scripts, runs[:, seed], strict=True))
         best = tuple(bits(best_fixed(scenario, range(3), seed).on))
         assert costs[best] == pytest.approx(min(costs.values()))
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_nothing_beats_optimum_over_any_window(seed):
+    rng = np.random.default_rng(seed)
+    changes = {"cost.switch_on_epochs": rng.choice([0, 2, 30]), "timing.delay": seed // 2 % 2 == 1}
+    scenario, start = varied(MODELS[seed % 2], changes), int(rng.choice([0, 1, 7]))
+    patterns = every_pattern(scenario.info)
+    rivals = {f"fixed {i}": Script([on]) for i, on in enumerate(patterns)}
+    rivals |= {name: name for name in ("factored", "threshold", "greedy", "optimum")}
+    late = {"late": hcnlib.policy("optimum", start=start)}
+    result = hcnlib.compare(scenario, late | rivals, 20, [seed])
+    for window in (start, 20), *np.sort(rng.choice(range(start, 21), (3, 2), replace=False)):
+        assert result.summary(tuple(window)).regret.min() > -1e-6
+
+
+def test_greedy_prices_few_patterns_on_a_large_network(monkeypatch):
+    paper, counts = hcnlib.load_scenario("offloading"), []
+
+    def counting(*arguments):
+        counts[-1] += 1
+        return kernel(*arguments)
+
+    kernel = oracles.price
+    monkeypatch.setattr(oracles, "price", counting)
+    monkeypatch.setattr(oracles, "_descend", oracles._descend.py_func)
+    for side in (2, 4):
+        counts.append(0)
+        city = paper.replace(layouts.tiled(paper, side))
+        cost = hcnlib.compare(city, ["all-on", "greedy"], 1, 1).epochs.cost
+        assert cost[1] < cost[0]
+    assert counts[1] < 6 * counts[0]  # for 4 times the cells; every cell at every step gives 16

@@ -32,12 +32,9 @@ def test_a_loaded_policy_acts_the_same(name, tmp_path):
 
 def test_saving_tact_before_a_run_does_not_lose_its_source_in_silence(tmp_path):
     policy = make("tact", source=saved("actor-critic", tmp_path)[0])
-    with suppress(InputError):
+    with pytest.raises(InputError, match="save its source instead"):
         policy.save(tmp_path / "tact.npz")
-    if (tmp_path / "tact.npz").exists():
-        policies = {"kept": policy, "loaded": hcnlib.load_policy(tmp_path / "tact.npz")}
-        ran = hcnlib.compare(home_of("tact"), policies, 200, 1).patterns
-        assert (ran["loaded", 0] == ran["kept", 0]).all()
+    assert not (tmp_path / "tact.npz").exists()
 
 
 @pytest.mark.parametrize("name", LEARNERS)
@@ -87,3 +84,17 @@ def test_a_flipped_bit_is_refused_or_harmless(tmp_path):
         path.write_bytes(whole[:i] + bytes([byte ^ (1 << i % 8)]) + whole[i + 1 :])
         with suppress(InputError):
             np.testing.assert_equal(hcnlib.load_policy(path).knowledge(), policy.knowledge())
+
+
+@pytest.mark.parametrize("name", [name for name in LEARNERS if name != "q-table"])
+def test_a_saved_policy_runs_under_other_traffic(name, tmp_path):
+    policy = hcnlib.load_policy(saved(name, tmp_path)[1])
+    assert len(hcnlib.compare(home_of(name).scaled(3), policy, 5, 1).epochs) == 5
+
+
+def test_another_grid_is_refused_only_where_the_state_is_by_location(tmp_path):
+    by_cell = hcnlib.load_policy(saved("actor-critic", tmp_path / "a")[1])
+    hcnlib.compare(home_of("actor-critic").replace({"area.step_m": 200}), by_cell, 5, 1)
+    by_location = hcnlib.load_policy(saved("qc", tmp_path / "b")[1])
+    with pytest.raises(InputError, match="another network"):
+        hcnlib.compare(home_of("qc").replace({"area.step_m": 100}), by_location, 5, 1)

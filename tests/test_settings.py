@@ -15,6 +15,7 @@ TESTED_ELSEWHERE = ("format", "model", "select", "traffic.trace", "traffic.daily
 PROFILE = {"cos": [1], "sin": [1], "noise_sd": 0}
 DAILY = {"business_share": 0.5, "noise_memory_s": 600, "noise_correlation": 0}
 CONTEXT = {
+    "cost.charge_emergencies": {"traffic.scale": 3},
     "radio.far_share": layouts.random(small=36),
     # Fluid traffic is a rate, so the epoch's length matters only against the clock.
     "timing.epoch_s": {"traffic.daily": DAILY | {"business": PROFILE, "residential": PROFILE}},

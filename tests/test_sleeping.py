@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import LinearConstraint, minimize
-from support import Script, small, traffic, twin_of
+from support import Script, bits, small, traffic, twin_of
 
 import hcnlib
 from hcnlib import layouts
@@ -82,3 +82,53 @@ def test_memo_is_never_stale_and_active_cells_carry_all_traffic(delay_w, slots):
         assert cells.offered_bps[cells.on].sum() == pytest.approx(demand.sum())
         assert not cells.load[~cells.on].any() and not cells.power_w[~cells.on].any()
         assert cells.on[servers(scenario.model, cells.on, cells.load)].all()
+
+
+def test_power_in_an_outage_is_what_the_cells_draw():
+    scenario = hcnlib.load_scenario("sleeping", {"traffic.scale": 8})
+    epochs, model = hcnlib.compare(scenario, "all-on", 40, 1).epochs, twin_of(scenario)
+    drawn_w = [model.evaluate(d, np.ones(10, bool))[1] for d in traffic(scenario, 40, 0)[1]]
+    outages = epochs[epochs.max_load > 0.99]
+    assert epochs.power_w.tolist() == pytest.approx(drawn_w)
+    assert len(outages) > 5 and (outages.cost == 4515).all() and (outages.power_w < 3500).all()
+
+
+def test_an_emergency_costs_at_least_all_on_in_the_daily_scenario_alone():
+    for name, charged in (("sleeping-daily", True), ("sleeping", False)):
+        scenario = hcnlib.load_scenario(name).scaled(3)
+        epochs = hcnlib.compare(scenario, ["all-off", "all-on"], 200, 1).epochs
+        off, on = (epochs[epochs.policy == label] for label in ("all-off", "all-on"))
+        assert off.emergency.all() and off.power_w.mean() < 0.9 * on.power_w.mean()
+        assert (off.cost.to_numpy() >= on.cost.to_numpy() - 1e-9).all() == charged
+
+
+def test_a_location_without_coverage_is_left_out_and_named(tmp_path):
+    gains = np.full((2, 4), 1e-11)
+    gains[:, 2] = 0
+    np.save(tmp_path / "gains.npy", gains)
+    sites = layouts.placed([(1000, 1500)], [(1000, 500)])
+    changes = {"radio.gains": tmp_path / "gains.npy", "area.step_m": 1000, "traffic.scale": 0.1}
+    scenario = hcnlib.load_scenario("sleeping", sites | changes)
+    row = hcnlib.compare(scenario, "all-on", 50, 2).summary().iloc[0]
+    assert 451.5 < row.cost == row.power_w < 460 and row.violation == 0
+    assert "No coverage at 1 of 4 locations" in scenario.notes[0]
+    assert scenario.evaluate(np.full(4, 1e5), [1, 1]).load.max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("seed", "step_m", "delay_w", "shares", "scale", "on"),
+    [
+        (38, 400, 10, (1, 0), 8, "0110011011"),
+        (6, 500, 1000, (0, 1), 8, "0110011011"),
+        (42, 500, 1e-6, (1, 1), 4, "0001011101"),
+        (60, 400, 1000, (0, 0), 8, "1110010001"),
+    ],
+)
+def test_the_association_settles_where_cells_are_nearly_full(
+    seed, step_m, delay_w, shares, scale, on
+):
+    changes = {"area.step_m": step_m, "cost.delay_w": delay_w, "traffic.scale": scale}
+    changes |= {"macro.static_share": shares[0], "small.static_share": shares[1]}
+    scenario = hcnlib.load_scenario("sleeping", layouts.random(5, 5, seed) | changes)
+    load = scenario.evaluate(scenario.mean_demand_bps(), bits(on)).load
+    assert load.max() > 0.9 and not load[~bits(on)].any()

@@ -1,10 +1,13 @@
 """The summary against hand calculation."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from support import small
+from support import Script, small
 
 import hcnlib
+from hcnlib import layouts, results
+from hcnlib.policies.baselines import AllOff
 
 T_2 = 4.302653  # Student's 97.5% point for two degrees of freedom
 
@@ -36,3 +39,39 @@ def test_paired_intervals_and_share():
 def test_share_is_undefined_under_half_a_percent(best, undefined):
     row = summary_of([1000] * 3, [998] * 3, [best] * 3).loc["all-on"]
     assert np.isnan(row["share"]) == ("undefined" in row["note"]) == undefined
+
+
+def test_only_the_real_baseline_and_optimum_are_yardsticks():
+    class Mine(AllOff):
+        def act(self, observation):
+            return np.ones(4, bool)
+
+    impostor = Script([np.ones(4, bool)])
+    impostor.name = "optimum"
+    summary = hcnlib.compare(small("offloading"), [Mine(), impostor, "all-off"], 5, 2).summary()
+    assert list(summary.index) == ["Mine", "optimum", "all-off"]
+    assert set(summary.baseline) == {"all-off"} and "regret" not in summary
+
+
+def test_a_large_result_is_averaged_in_blocks(monkeypatch):
+    result = hcnlib.compare(small("offloading"), ["random", "all-on"], 30, 3)
+    whole = result.by_seed((5, 21))
+    monkeypatch.setattr(results, "BLOCK_ROWS", 7)
+    pd.testing.assert_frame_equal(result.by_seed((5, 21)), whole)
+
+
+@pytest.mark.parametrize(
+    ("layout", "advice"),
+    [
+        (layouts.placed(layouts.PAPER_MACROS, [(610, 500)]), "'S1' is drowned by 'M1', 110 m"),
+        (
+            layouts.placed([(0, 0), (5500, 5500)], [], 5500, 5500),
+            "2 cells on in 30.2 km², so set traffic.scale to 0.0",
+        ),
+    ],
+)
+def test_the_summary_says_when_and_why_a_network_cannot_carry_its_traffic(layout, advice):
+    scenario = hcnlib.load_scenario("offloading", layout)
+    note = hcnlib.compare(scenario, "all-on", 10, 2).summary().note["all-on"]
+    assert "cannot carry this traffic" in note and advice in note
+    assert hcnlib.compare("offloading", "all-on", 10, 2).summary().note["all-on"] == ""

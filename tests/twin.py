@@ -106,11 +106,11 @@ class Sleeping(Grid):
         return np.maximum(self.loads(demand_bps, on) - 0.99, 0).sum() if on.any() else np.inf
 
     def evaluate(self, demand_bps, on):
-        """Loads, power and cost. An infeasible pattern is charged as an outage."""
+        """Loads, power and cost. An infeasible pattern costs as much as an outage."""
         load = self.loads(demand_bps, on)
         outage = self.overload(demand_bps, on) > 0
-        power_w = self.full_w.sum() if outage else on @ (self.full_w * (0.5 + 0.5 * load))
-        return load, power_w, power_w
+        power_w = on @ (self.full_w * (0.5 + 0.5 * np.minimum(load, 1)))
+        return load, power_w, self.full_w.sum() if outage else power_w
 
     def wake(self, demand_bps, on):
         """The pattern that runs after the emergency response."""

@@ -22,6 +22,7 @@ from hcnlib.loop import run
 from hcnlib.numerics import Streams, new_streams
 from hcnlib.policies.codes import MAX_BITS, decode, encode, listable, state_code
 from hcnlib.policies.tabular import MAX_ENTRIES, boltzmann
+from hcnlib.progress import counting
 from hcnlib.scenario import Scenario
 
 NATIVE, EXOTIC, OVERALL, TRIES = range(4)
@@ -139,11 +140,17 @@ class ActorCritic(Policy):
                 f"limit of {MAX_ENTRIES:,} entries; use factored"
             )
         if len(memory.actor) < min(used + epochs + 1, len(memory.row_of)):
-            rows = min(2 * used + epochs + 1, len(memory.row_of))
+            rows = min(min(2 * used, MAX_ENTRIES // patterns) + epochs + 1, len(memory.row_of))
             actor, critic = np.zeros((rows, 4, patterns)), np.zeros((rows, 3))
             actor[:used], critic[:used] = memory.actor[:used], memory.critic[:used]
             self._memory = memory._replace(actor=actor, critic=critic)
         return self._memory
+
+    def finish(self) -> None:
+        memory, used = self.memory, self.memory.used[0]
+        self._memory = memory._replace(
+            actor=memory.actor[:used].copy(), critic=memory.critic[:used].copy()
+        )
 
     def knowledge(self) -> Arrays:
         if self._memory is None:
@@ -171,7 +178,10 @@ class ActorCritic(Policy):
 
 
 class Tact(ActorCritic):
-    """Transfer actor-critic. Unless given a `source`, it first learns one on lighter traffic."""
+    """Transfer actor-critic. Unless given a `source`, it first learns one on lighter traffic.
+
+    Under a trace, that traffic is the default Markov chain at a multiple of the trace's mean.
+    """
 
     name: ClassVar[str] = "tact"
 
@@ -191,12 +201,6 @@ class Tact(ActorCritic):
     """τ while learning it."""
 
     _exotic: ActorCritic | None = pydantic.PrivateAttr(None)
-
-    @pydantic.model_validator(mode="before")
-    @classmethod
-    def _plain_without_transfer(cls, values: Any) -> Any:
-        """With nothing to transfer, the defaults are those tuned for `actor-critic`."""
-        return dict(ActorCritic()) | values if values.get("transfer_rate") == 0 else values
 
     def model_post_init(self, context: Any) -> None:
         source = self.source
@@ -226,7 +230,10 @@ class Tact(ActorCritic):
             if not isinstance(scenario, Scenario):
                 raise InputError("tact can only make a source task from a scenario; give a source")
             source_task = scenario.scaled(self.source_scale)
-            self._exotic = run(source_task, learner, self.source_stages, seed, task=1)[1]
+            if source_task.settings.traffic.trace:  # replaying it would show the scored traffic
+                source_task = source_task.replace({"traffic.markov": {}})
+            with counting(None, 0):
+                self._exotic = run(source_task, learner, self.source_stages, seed, task=1)[1]
 
     def reset(self, info: Info, rng: np.random.Generator) -> None:
         untrained = not self.knowledge()

@@ -8,7 +8,7 @@ from hcnlib.agents import Policy, act, learn
 from hcnlib.checks import Count, InputError, NonNegative
 from hcnlib.episode import checked_pattern
 from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Ints, compiled
+from hcnlib.jit import Bools, Floats, Ints, compiled
 from hcnlib.numerics import Streams, copy, new_streams, uniform
 
 
@@ -79,14 +79,51 @@ class Fixed(Policy):
         return schedule(checked_pattern(info, [digit == "1" for digit in self.on]), rng)
 
 
+SMOOTHING = 4
+"""The epochs over which a rule that follows a macro averages each load."""
+PATIENCE = 20
+"""The epochs that a cell waits after its first bad switch. Each further one doubles the wait."""
+FORGIVEN = 200
+"""A switch that lasts this many epochs was not a bad one, and the count starts again."""
+FOLLOWING = 0.8, 0.35
+"""Where small cells follow a macro: the upper and lower level, as shares of the load limit."""
+COVERING = 0.9, 0.03
+"""The same, where neighbours cover for each other."""
+
+
 class Rule(NamedTuple):
     on_above: float
     off_below: float
     hold: int
+    limit: float
     follows_macro: bool
     manager: Ints
     neighbours: Ints
     free_from: Ints  # (cells,) the first epoch in which each may switch again
+    switched_at: Ints  # (cells,) the epoch of its last switch
+    strikes: Ints  # (cells,) its bad switches in a row
+    mean_load: Floats  # (cells,)
+
+
+@compiled
+def _back_off(rule: Rule, cell: int, epoch: int, harm: float) -> None:
+    """Keep a cell from repeating a bad switch, for longer the more often and the worse it was."""
+    if epoch - rule.switched_at[cell] > FORGIVEN:
+        rule.strikes[cell] = 0
+    wait = min(PATIENCE * harm * 2.0 ** rule.strikes[cell], 1e9)
+    rule.free_from[cell] = max(rule.free_from[cell], epoch + int(wait))
+    rule.strikes[cell] += 1
+
+
+@compiled
+def _follow_macro(rule: Rule, seen: Observation, cell: int, action: Bools) -> None:
+    """A small cell is on while its macro is busy, unless it is the worse off of the two."""
+    own, macro = rule.mean_load[cell], rule.mean_load[rule.manager[cell]]
+    if seen.on[cell] and own > max(rule.limit, macro):
+        action[cell] = False
+        _back_off(rule, cell, seen.epoch, (own / max(rule.limit, macro)) ** 3)
+    elif rule.free_from[cell] <= seen.epoch:
+        action[cell] = macro > (rule.off_below if seen.on[cell] else rule.on_above)
 
 
 @compiled
@@ -112,16 +149,21 @@ def _watch_neighbours(rule: Rule, seen: Observation, cell: int, action: Bools) -
 @compiled
 def _apply(rule: Rule, observation: Observation, action: Bools) -> None:
     copy(observation.on, action)
-    for c in range(len(action) * (observation.epoch > 0)):  # nothing is measured before that
-        if not rule.follows_macro:
-            if observation.on[c]:
-                _watch_neighbours(rule, observation, c, action)
-        elif rule.manager[c] != c and rule.free_from[c] <= observation.epoch:
-            bar = rule.off_below if observation.on[c] else rule.on_above
-            action[c] = observation.load[rule.manager[c]] > bar
+    if observation.epoch == 0:  # nothing has been measured yet
+        return
+    for c in range(len(action)):
+        epochs = min(observation.epoch - rule.switched_at[c], SMOOTHING)
+        rule.mean_load[c] += (observation.load[c] - rule.mean_load[c]) / max(epochs, 1)
+    for c in range(len(action)):
+        if rule.follows_macro:
+            if rule.manager[c] != c:
+                _follow_macro(rule, observation, c, action)
+        elif observation.on[c]:
+            _watch_neighbours(rule, observation, c, action)
     for c in range(len(action)):
         if action[c] != observation.on[c]:
-            rule.free_from[c] = observation.epoch + 1 + rule.hold
+            rule.free_from[c] = max(rule.free_from[c], observation.epoch + 1 + rule.hold)
+            rule.switched_at[c] = observation.epoch
 
 
 @learn.register(Rule)
@@ -130,47 +172,42 @@ def _hold_woken(rule: Rule, feedback: Feedback) -> None:
     for c in range(len(feedback.on)):
         if feedback.on[c] != feedback.requested[c]:
             rule.free_from[c] = feedback.next.epoch + rule.hold
-
-
-# on_above, off_below and hold, by model and by whether switching costs: see
-# benchmarks/tune_threshold.py.
-TUNED = {
-    ("offloading", False): (0.5, 0.0, 0),
-    ("offloading", True): (2.0, 0.2, 0),
-    ("sleeping", False): (0.9, 0.1, 0),
-    ("sleeping", True): (0.95, 0.03, 0),
-}
+            _back_off(rule, c, feedback.next.epoch, 1.0)
 
 
 class Threshold(Policy):
     """The operator's rule: on above one load, and off below another.
 
-    In offloading, a small cell follows its macro's last load. In sleeping, a cell that passes
-    the upper load wakes its nearest sleeping neighbour, and if none does, the idlest cell around
-    sleeps when it is under the lower one. Unset values are those tuned on the built-in scenarios.
+    In offloading, a small cell follows its macro's recent load, and backs off if it overloads
+    when woken. In sleeping, a cell that passes the upper load wakes its nearest sleeping
+    neighbour, and if none does, the idlest cell around sleeps when it is under the lower one. A
+    cell that an emergency has to wake backs off from sleeping.
     """
 
     name: ClassVar[str] = "threshold"
 
     on_above: NonNegative | None = None
-    """The upper load."""
+    """The upper load. If unset, a fixed share of the load limit."""
     off_below: NonNegative | None = None
-    """The lower load."""
+    """The lower load. If unset, a fixed share of the load limit."""
     hold: Count | None = None
     """How many epochs a cell waits after a switch. Waking a sleeping network never waits."""
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Rule:
-        on_above, off_below, hold = TUNED[info.model, bool(info.switch_on_w.any())]
-        on_above = on_above if self.on_above is None else self.on_above
-        off_below = off_below if self.off_below is None else self.off_below
+        follows_macro, limit = info.model == "offloading", info.objective.load_limit
+        upper, lower = FOLLOWING if follows_macro else COVERING
+        on_above = upper * limit if self.on_above is None else self.on_above
+        off_below = lower * limit if self.off_below is None else self.off_below
         if off_below > on_above:
-            raise InputError(f"off_below ({off_below}) cannot pass on_above ({on_above})")
+            raise InputError(f"off_below ({off_below:g}) cannot pass on_above ({on_above:g})")
         return Rule(
             float(on_above),
             float(off_below),
-            hold if self.hold is None else self.hold,
-            info.model == "offloading",
+            self.hold or 0,
+            limit,
+            follows_macro,
             info.manager,
             info.neighbours[:, :12].copy(),
-            np.zeros(info.cells, int),
+            *np.zeros((3, info.cells), int),
+            np.zeros(info.cells),
         )

@@ -13,8 +13,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import pydantic
 
-from hcnlib.agents import Policy, act, learn
-from hcnlib.checks import Count, Fraction, NonNegative, Positive
+from hcnlib.agents import Arrays, Policy, act, learn
+from hcnlib.checks import Count, Fraction, InputError, NonNegative, Positive
 from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.jit import Bools, Floats, Ints, compiled
 from hcnlib.model import Objective, cell_power_w, qos_cost
@@ -249,7 +249,21 @@ class FactoredLearner(Policy):
     kicks: Fraction = 0.5
     """In sleeping, the share of epochs in which the search also tries a random jump."""
 
+    def recall(self, knowledge: Arrays) -> None:
+        """A policy saved when it heard fewer cells starts from the prior for the others."""
+        widened = dict(knowledge)
+        for name in ("model.weights", "model.covariance"):
+            known, prior = knowledge[name], self.array(name).copy()
+            if known.ndim == prior.ndim and len(known) == len(prior) and known.size < prior.size:
+                prior[tuple(map(slice, known.shape))] = known
+                widened[name] = prior
+        super().recall(widened)
+
     def new_memory(self, info: Info, rng: np.random.Generator) -> Factored:
+        unused = ("optimism",) if info.model == "sleeping" else ("caution", "remember", "kicks")
+        for key in self.model_dump(exclude_defaults=True):
+            if key in unused and not self._loaded:  # a saved policy opens as it was saved
+                raise InputError(f"factored's {key} has no effect in {info.model}; leave it out")
         neighbours = self.neighbours or (31 if info.model == "sleeping" else 11)
         model = new_forecast(info, neighbours, self.remember, self.use_traffic)
         pairs = [

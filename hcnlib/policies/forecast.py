@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcnlib.checks import InputError
 from hcnlib.interface import Feedback, Info
 from hcnlib.jit import Bools, Floats, Ints, compiled
 from hcnlib.numerics import dot
@@ -24,6 +25,7 @@ MISFIT = 0.3  # how far ln(load) strays from the linear model in sleeping
 WANDER = 0.05  # how far a neighbour's weight may move when a new pattern is met
 AGEING = 0.3  # the part of the traffic's drift that `level` is taken to miss
 OVERSHOOT = 0.1  # a pattern that needed an emergency is taken to pass ln(limit) by this
+MAX_COVARIANCE = 200_000_000  # entries, over all cells
 SLOTS = 4096  # remembered patterns for each cell
 
 
@@ -55,20 +57,24 @@ class Forecast(NamedTuple):
     work: Floats  # (max(cells, D),)
 
 
+def _heard(info: Info, c: int, neighbours: int) -> list[int]:
+    """The switchable cells that one forecast listens to: the nearest, and all that it manages."""
+    near = info.neighbours[c, 1:]
+    kept = near[(np.arange(len(near)) < neighbours) | (info.manager[near] == c)]
+    further = np.setdiff1d(np.flatnonzero(info.manager == c), info.neighbours[c])
+    return [int(other) for other in (*kept, *further) if info.switchable[other]]
+
+
 def new_forecast(info: Info, neighbours: int, remember: bool, use_traffic: bool) -> Forecast:
     """The same vague belief about every cell, whatever its tier."""
     cells, counts_users = info.cells, info.model == "offloading"
-    heard = [
-        [
-            other
-            for rank, other in enumerate(near)
-            if other != c
-            and info.switchable[other]
-            and (rank <= neighbours or info.manager[other] == c)
-        ]
-        for c, near in enumerate(info.neighbours)
-    ]
+    heard = [_heard(info, c, neighbours) for c in range(cells)]
     size = FIXED + np.array([len(others) for others in heard])
+    if cells * size.max() ** 2 > MAX_COVARIANCE:
+        raise InputError(
+            f"factored listens to the {size.max() - FIXED:,} cells of one macro, "
+            f"which takes over {8e-9 * MAX_COVARIANCE:g} GB; add macros, or take a smaller area"
+        )
     inputs = np.zeros((cells, size.max()), int)
     for c, others in enumerate(heard):
         inputs[c, FIXED : size[c]] = others
@@ -263,12 +269,9 @@ def absorb(model: Forecast, traffic: Floats, feedback: Feedback, limit: float) -
         _learn_from_counts(model, traffic, feedback)
     else:
         _learn_from_fluid(model, feedback)
-    outage = False  # its powers are a charge, not a measurement
-    for load in feedback.load:
-        outage |= load > limit and not model.counts_users
     for c in range(len(traffic)):
         load, line = min(feedback.load[c], 1.0), model.line[c]
-        if feedback.on[c] and not outage:
+        if feedback.on[c]:
             if load < line[0] or line[1] == 0:
                 line[0], line[1] = load, feedback.cell_power_w[c]
             if load >= line[2]:

@@ -18,8 +18,11 @@ from hcnlib.network import TIE
 from hcnlib.numerics import copy
 from hcnlib.policies.baselines import Fixed, Schedule, schedule
 from hcnlib.policies.codes import decode, encode, listable
+from hcnlib.progress import counted
 
 MAX_TRELLIS = 500_000_000
+SHORTLIST = 16
+"""The most cells that `greedy` prices afresh at each step."""
 
 
 @compiled
@@ -59,33 +62,61 @@ def _step(
 
 
 @compiled
-def _descend(episode: Episode, switchable: Ints) -> None:
-    """From all on, switch off the cell whose loss helps most, until none helps."""
-    cells = episode.cells
-    cells.on[:] = True
-    cost, choice = price(episode.model, cells, np.inf), 0
-    while choice >= 0:
-        choice = -1
+def _shortlist(gain: Floats, listed: Bools) -> None:
+    """List the SHORTLIST cells with the largest gains."""
+    listed[:] = False
+    for _ in range(SHORTLIST):
+        best, largest = 0, -np.inf
+        for c in range(len(gain)):
+            if gain[c] > largest and not listed[c]:
+                best, largest = c, gain[c]
+        listed[best] |= largest > -np.inf
+
+
+@compiled
+def _descend(episode: Episode, switchable: Ints, gain: Floats, listed: Bools) -> None:
+    """From all on, switch off the cell whose loss helps most, until none helps.
+
+    Pricing every cell at every step would be cubic in the network. So in a large one, only those
+    that helped most when last priced are tried, and all of them once none of those helps.
+    """
+    cells, left, everyone = episode.cells, len(switchable), True
+    cells.on[:], gain[:] = True, -np.inf
+    cost = price(episode.model, cells, np.inf)
+    while True:
+        least, choice = cost, -1
         for c in switchable:
-            if cells.on[c]:
+            if cells.on[c] and (everyone or listed[c]):
                 cells.on[c] = False
-                trial = price(episode.model, cells, cost)
-                cells.on[c] = True
-                if trial < cost * (1 - TIE):
-                    cost, choice = trial, c
+                trial = price(episode.model, cells, least if left <= SHORTLIST else np.inf)
+                cells.on[c], gain[c] = True, cost - trial
+                if trial < least * (1 - TIE):
+                    least, choice = trial, c
         if choice >= 0:
-            cells.on[choice] = False
+            cells.on[choice], gain[choice], cost, left = False, -np.inf, least, left - 1
+        elif everyone:
+            return
+        everyone = choice < 0 or left <= SHORTLIST
+        if not everyone:
+            _shortlist(gain, listed)
 
 
 class Oracle(Policy):
     start: Count = 0
-    """The first epoch to work out. Earlier ones are left out of the result, which saves time."""
+    """The first epoch to work out. Earlier ones are left out of the result, which saves time.
+
+    Another policy may reach that epoch in any pattern, so a late start is free to choose its own.
+    """
 
     _plan: Bools | None = pydantic.PrivateAttr(None)
 
     def plan(self, episode: Episode, info: Info, epochs: range) -> None:
         """Write the patterns of those epochs into `episode.history`."""
         raise NotImplementedError
+
+    @property
+    def plans_ahead(self) -> bool:
+        return True
 
     @property
     def first_epoch(self) -> int:
@@ -95,11 +126,15 @@ class Oracle(Policy):
         if self.start >= epochs:
             raise InputError(f"{self.name} starts at epoch {self.start}, but the run has {epochs}")
         episode, info = begin(scenario, epochs, seed), scenario.info
-        # Under a delay the first epoch runs the baseline, and each action is asked for early.
-        self.plan(episode, info, range(self.start + info.delayed, epochs))
-        self._plan = (
-            np.r_[episode.history[1:], [episode.cells.on]] if info.delayed else episode.history
-        )
+        # Under a delay epoch 0 runs the baseline, and each action is asked for an epoch early.
+        self.plan(episode, info, range(max(self.start, info.delayed), epochs))
+        self._plan = np.r_[episode.history[info.delayed :], episode.history[-1:]]
+
+    @property
+    def opening(self) -> Bools | None:
+        if self._plan is None or self.start == 0:
+            return None
+        return self._plan[self.start - self._info.delayed]
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
         if self._plan is None or self._plan.shape[1] != info.cells:
@@ -111,7 +146,7 @@ class Optimum(Oracle):
     """The cheapest pattern for each epoch's real demand.
 
     With a switching cost, it is the cheapest sequence of patterns, by dynamic programming over
-    the known traffic. Either way no policy costs less over the run.
+    the known traffic. Either way no policy costs less over the epochs that it plans.
     """
 
     name: ClassVar[str] = "optimum"
@@ -126,8 +161,8 @@ class Optimum(Oracle):
             )
         origin, value = np.zeros((rows, count), np.uint16), np.full(count, np.inf)
         best, codes = encode(episode.cells.on, switchable), []
-        value[best] = 0
-        for i, epoch in enumerate(epochs):
+        value[best if self.start == 0 else slice(None)] = 0
+        for i, epoch in enumerate(counted(epochs)):
             go_to(episode, epoch)
             value -= value[best]
             _add_switching(value, origin[i % rows], switch_on_w)
@@ -144,16 +179,18 @@ class Optimum(Oracle):
 class Greedy(Oracle):
     """Knows each epoch's demand, and switches off the most costly cell until none is worth it.
 
-    It looks at one epoch alone, so it ignores any switching cost, and pays it.
+    It looks at one epoch alone, so it ignores any switching cost, and pays it. An epoch's time
+    grows with the square of the network.
     """
 
     name: ClassVar[str] = "greedy"
 
     def plan(self, episode: Episode, info: Info, epochs: range) -> None:
         switchable = np.flatnonzero(info.switchable)
-        for epoch in epochs:
+        gain, listed = np.zeros(info.cells), np.zeros(info.cells, bool)
+        for epoch in counted(epochs):
             go_to(episode, epoch)
-            _descend(episode, switchable)
+            _descend(episode, switchable, gain, listed)
             episode.history[epoch] = episode.cells.on
 
 
