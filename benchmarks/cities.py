@@ -11,12 +11,22 @@ from benchmarks.timing import alone, peak_mb, ratios, seconds
 from hcnlib import layouts
 
 EPOCHS = 400
+
+
+def dense_centre(seed):
+    """A town of 40 macros and 60 small cells, with 15 macros in the country round it."""
+    rng = np.random.default_rng(seed)
+    town, country = rng.normal(3000, 750, (100, 2)).clip(0, 6000), rng.random((15, 2)) * 6000
+    return layouts.placed(np.r_[town[:40], country], town[40:], 6000, 6000)
+
+
 CITIES = {  # each makes a layout from the paper's scenario
     "Tiled 5 x 2": lambda paper: layouts.tiled(paper, 5, 2),
     "Tiled 10 x 10": lambda paper: layouts.tiled(paper, 10),
     "Hexagonal": lambda _: layouts.hexagonal(14, 14, small=392, seed=78),
     "Random": lambda _: layouts.random(144, 288, 78, 12_000, 12_000),
     "Crowded": lambda _: layouts.random(36, 200, 78, 3000, 3000, gap_m=60),
+    "Dense centre": lambda _: dense_centre(78),
 }
 
 
@@ -50,7 +60,7 @@ def load_errors(city, scale, seed):
 
 def measure(label):
     paper = hcnlib.load_scenario("offloading")
-    hcnlib.compare(paper, ["factored"], 2, 1)
+    hcnlib.compare(paper.replace(layouts.tiled(paper, 2)), ["factored"], 2, 1)  # compiles
     start = time.process_time()
     city = paper.replace(CITIES[label](paper))
     cells, setup_s = city.info.cells, time.process_time() - start

@@ -1,11 +1,12 @@
 """From checked settings and sites to the arrays that the kernels run on."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hcnlib import offloading, sleeping, traffic
+from hcnlib import far_field, offloading, probes, sleeping, traffic
 from hcnlib.checks import InputError
 from hcnlib.gain_files import read_gains
 from hcnlib.jit import Floats, Ints
@@ -113,8 +114,10 @@ def build_offloading(settings: OffloadingSettings, network: Network) -> Parts:
     source, region = _source(settings, network, home)
     users = _users(settings, network) * np.where(hotspot, settings.traffic.hotspot_factor, 1)
     kinds, group = np.unique(2 * region + hotspot, return_inverse=True)
+    lay_out = partial(offloading.lay_out, network, gains, macro, small)
+    split = far_field.by_share(network.is_macro, radio.far_share)
     model = offloading.Offloading(
-        *offloading.lay_out(network, gains, macro, small, radio.far_share),
+        *lay_out(split),
         new_crowd(group, settings.traffic.file_bits / settings.timing.epoch_s),
         np.zeros(network.locations),
         network.static_w,
@@ -123,6 +126,12 @@ def build_offloading(settings: OffloadingSettings, network: Network) -> Parts:
         radio.noise_w_per_hz * radio.bandwidth_hz,
         Objective(settings.cost.load_limit, settings.cost.overload_w, 0.0),
     )
+    if split:  # a first far field serves to solve the probes that the final one must pass
+        user_bps, epoch_s = model.crowd.user_bps, settings.timing.epoch_s
+        demands = probes.demands(source, region, users, user_bps, epoch_s)
+        check = probes.check(model, network.is_macro, demands, radio.far_share)
+        field, _, busy = lay_out(far_field.by_share(network.is_macro, radio.far_share, check))
+        model = model._replace(field=field, busy=busy)
     return Parts(
         model,
         gains,

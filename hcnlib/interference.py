@@ -2,10 +2,11 @@
 
 The area is cut into tiles. Each keeps the received power from the cells that matter in it, and
 lumps the others into one far source, which is as busy as a weighted mean of a sample of
-them. A small network has no far source, so it is exact.
+them. `far_field` chooses which. A small network has no far source, so it is exact.
 
 A city's time goes on reading those powers. So where there is a far field, whose error is the
-larger, each is rounded to 16 bits, and four share a word.
+larger, each is rounded to 16 bits, and four share a word. With plain float32, an epoch at 1,200
+cells takes a third longer.
 """
 
 from collections.abc import Iterable
@@ -14,16 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from hcnlib.checks import InputError
-from hcnlib.jit import Bools, Floats, Ints, compiled, compiled_reduction
+from hcnlib.far_field import GROUP, Splitter, all_near
+from hcnlib.jit import Floats, Ints, compiled, compiled_reduction
 
-ALWAYS_EXACT = 32
-"""Networks of up to this many cells have no far field."""
-FAR_SAMPLE = 48, 16
-"""How many loads stand for the far field: its strongest cells, and a spread of the others."""
-SMALL_CELL_WEIGHT = 10
-"""A small cell's share counts this many times, as it may be saturated while the macros idle."""
 MAX_WORDS = 200_000_000
-GROUP = 4  # sources are taken this many at a time, and padded with silent ones
 DROPPED = 43  # low bits that rounding takes from a power; the other 9 of mantissa hold it to 0.1%
 
 
@@ -54,40 +49,16 @@ def unpack(word: float, k: int, faintest: int) -> float:
     return float(np.int64((code << DROPPED) + faintest).view(np.float64))
 
 
-def _near(received_w: Floats, is_macro: Bools, far_share: float) -> Ints:
-    """The cells to keep, leaving one place in the last group for the far source."""
-    # A location's strongest interferer may be idle, so the shares are of what the others give.
-    share = (received_w / (received_w.sum(0) - received_w.max(0) + 1e-100)).max(1)
-    share[~is_macro] *= SMALL_CELL_WEIGHT
-    count = np.count_nonzero(share > far_share) // GROUP * GROUP + GROUP - 1
-    return np.sort(np.argsort(-share, kind="stable")[:count])
-
-
-def _sample(power_w: Floats) -> tuple[Ints, Floats]:
-    """Some cells, and weights under which their mean activity stands for that of all the power."""
-    order, (strongest, spread) = np.argsort(-power_w, kind="stable"), FAR_SAMPLE
-    cells, weights = order[:strongest], power_w[order[:strongest]]
-    if (rest_w := np.cumsum(power_w[order[strongest:]])).size:
-        middles = np.searchsorted(rest_w, (np.arange(spread) + 0.5) / spread * rest_w[-1])
-        cells = np.r_[cells, order[strongest + middles]]
-        weights = np.r_[weights, np.full(spread, rest_w[-1] / spread)]
-    return cells, weights / (weights.sum() or 1)
-
-
-def near_field(tiles: Iterable[Floats], is_macro: Bools, width: int, far_share: float) -> Field:
-    """Split each tile's interferers into near and far.
+def near_field(tiles: Iterable[Floats], width: int, split: Splitter | None) -> Field:
+    """Store each tile's interferers, split into near and far, or all near if `split` is None.
 
     A tile comes as the power received from every cell, shape (cells, locations), zero for each
-    location's own servers. A cell is near if it gives some location more than `far_share` of its
-    interference, the strongest interferer aside.
+    location's own servers.
     """
-    cells = len(is_macro)
-    exact = cells <= ALWAYS_EXACT or far_share == 0
+    exact = split is None
     first_group, sources, blocks, samples = [0], [], [], []
     for tile, received_w in enumerate(tiles):
-        near = (
-            np.flatnonzero(received_w.any(1)) if exact else _near(received_w, is_macro, far_share)
-        )
+        near, far_cell, far_weight = split(tile, received_w) if split else all_near(received_w)
         groups = -(-(len(near) + (not exact)) // GROUP)
         first_group.append(first_group[-1] + groups)
         if first_group[-1] * (GROUP if exact else 1) * width > MAX_WORDS:
@@ -100,8 +71,8 @@ def near_field(tiles: Iterable[Floats], is_macro: Bools, width: int, far_share: 
         block[-1:, :size] += received_w.sum(0)
         grouped = block.reshape(groups, GROUP, width)
         blocks.append((grouped, 0) if exact else pack(grouped))
-        sources.append(np.r_[near, np.full(groups * GROUP - len(near), cells + tile)])
-        samples.append(_sample(received_w.sum(1)[: 0 if exact else cells]))
+        sources.append(np.r_[near, np.full(groups * GROUP - len(near), len(received_w) + tile)])
+        samples.append((far_cell, far_weight))
     return Field(
         exact,
         np.array(first_group),

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcnlib.checks import InputError
+from hcnlib.far_field import Splitter
 from hcnlib.interference import Field, add_interference, near_field, select
 from hcnlib.jit import Floats, Ints, compiled
 from hcnlib.model import (
@@ -39,12 +40,20 @@ MAX_LEAPS = 30
 MAX_SWEEPS = 10_000
 LANES = 8  # lists of busy locations are padded to a multiple of this, for vector instructions
 
+# The rows and columns of the tables below, by name.
+MACRO, SMALL = 0, 1  # of `Patches.servers` and `Patches.signal_w`
+START, STOP, SERVER = 0, 1, 2  # of `Patches.span` and `Busy.patch`
+IN_VALUES, IN_RECEIVED = 0, 1  # of `Busy.first`
+DEMAND, SIGNAL, STAND_IN = 0, 1, 2  # of `Busy.values`
+SHARE, CHANGE, LAST_SHARE, LAST_CHANGE = 0, 1, 2, 3  # of `Busy.share`
+
 
 class Patches(NamedTuple):
     """Within a tile, the locations with the same macro and small cell lie side by side."""
 
     first: Ints  # (tiles + 1,) each tile's patches
-    table: Ints  # (patches, 4) columns: macro, small cell or -1, start, stop
+    servers: Ints  # (patches, 2) the macro, and the small cell or -1
+    span: Ints  # (patches, 2) start and stop
     location: Ints  # (tiles, width)
     signal_w: Floats  # (tiles, 2, width) from the macro, and from the small cell
 
@@ -76,7 +85,7 @@ class Offloading(NamedTuple):
 
 
 def lay_out(
-    network: Network, gains: Gains, macro: Ints, small: Ints, far_share: float
+    network: Network, gains: Gains, macro: Ints, small: Ints, split: Splitter | None
 ) -> tuple[Field, Patches, Busy]:
     """Sort locations into tiles and patches. `macro` and `small` give each location's servers."""
     tiles = [tile[np.lexsort((small[tile], macro[tile]))] for tile in network.tiles()]
@@ -95,7 +104,7 @@ def lay_out(
         return received_w
 
     heard = (interferers(t, tile) for t, tile in enumerate(tiles))
-    field = near_field(heard, network.is_macro, width, far_share)
+    field = near_field(heard, width, split)
     first, table = [0], []
     for tile in tiles:
         starts = np.flatnonzero(np.diff([macro[tile], small[tile]], prepend=-2).any(0))
@@ -112,7 +121,8 @@ def lay_out(
         np.zeros(width, np.uint32),
         np.zeros(width),
     )
-    return field, Patches(np.array(first), np.array(table), location, signal_w), busy
+    servers, span = (half.copy() for half in np.hsplit(np.array(table), 2))
+    return field, Patches(np.array(first), servers, span, location, signal_w), busy
 
 
 @compiled
@@ -120,25 +130,26 @@ def gather(model: Offloading) -> None:
     """Keep only the locations with demand, as most are empty in any one epoch."""
     patches, busy = model.patches, model.busy
     for tile in range(len(patches.location)):
-        start, count = busy.first[tile, 0], 0
-        demand_bps = busy.values[0, start:]
-        macro_w = busy.values[1, start:]
-        small_w = busy.values[2, start:]
+        start, count = busy.first[tile, IN_VALUES], 0
+        demand_bps = busy.values[DEMAND, start:]
+        macro_w = busy.values[SIGNAL, start:]
+        small_w = busy.values[STAND_IN, start:]
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            busy.patch[p, 0], busy.patch[p, 2] = count, patches.table[p, 0]
-            for j in range(np.uint64(patches.table[p, 2]), np.uint64(patches.table[p, 3])):
+            busy.patch[p, START], busy.patch[p, SERVER] = count, patches.servers[p, MACRO]
+            for j in range(np.uint64(patches.span[p, START]), np.uint64(patches.span[p, STOP])):
                 here_bps = model.demand_bps[patches.location[tile, j]]
                 busy.column[np.uint64(count)], demand_bps[np.uint64(count)] = j, here_bps
                 count += here_bps > 0
-            busy.patch[p, 1] = count
-            for j in range(busy.patch[p, 0], count * (patches.table[p, 1] >= 0)):
-                small_w[j] = patches.signal_w[tile, 1, busy.column[j]]
+            busy.patch[p, STOP] = count
+            if patches.servers[p, SMALL] >= 0:
+                for j in range(busy.patch[p, START], count):
+                    small_w[j] = patches.signal_w[tile, SMALL, busy.column[j]]
         column = busy.column[: (count + LANES - 1) // LANES * LANES]
         for j in range(len(column)):
-            macro_w[j] = patches.signal_w[tile, 0, column[j]]
-        size = select(model.field, tile, column, busy.received[busy.first[tile, 1] :])
-        busy.first[tile + 1, 0] = start + len(column)
-        busy.first[tile + 1, 1] = busy.first[tile, 1] + size
+            macro_w[j] = patches.signal_w[tile, MACRO, column[j]]
+        size = select(model.field, tile, column, busy.received[busy.first[tile, IN_RECEIVED] :])
+        busy.first[tile + 1, IN_VALUES] = start + len(column)
+        busy.first[tile + 1, IN_RECEIVED] = busy.first[tile, IN_RECEIVED] + size
 
 
 @compiled
@@ -146,14 +157,14 @@ def _assign(model: Offloading, cells: Cells) -> None:
     """Give each hotspot to its small cell if that is on, and otherwise to its macro."""
     patches, busy = model.patches, model.busy
     for tile in range(len(patches.location)):
-        signal_w = busy.values[1, busy.first[tile, 0] :]
-        other_w = busy.values[2, busy.first[tile, 0] :]
+        signal_w = busy.values[SIGNAL, busy.first[tile, IN_VALUES] :]
+        other_w = busy.values[STAND_IN, busy.first[tile, IN_VALUES] :]
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            macro, small = patches.table[p, 0], patches.table[p, 1]
+            macro, small = patches.servers[p, MACRO], patches.servers[p, SMALL]
             server = small if small >= 0 and cells.on[small] else macro
-            if server != busy.patch[p, 2]:
-                busy.patch[p, 2] = server
-                for j in range(busy.patch[p, 0], busy.patch[p, 1]):
+            if server != busy.patch[p, SERVER]:
+                busy.patch[p, SERVER] = server
+                for j in range(busy.patch[p, START], busy.patch[p, STOP]):
                     signal_w[j], other_w[j] = other_w[j], signal_w[j]
 
 
@@ -161,19 +172,21 @@ def _assign(model: Offloading, cells: Cells) -> None:
 def _airtime(model: Offloading, tile: int) -> None:
     """The share of the epoch that each busy location of a tile needs, into `busy.work`."""
     patches, busy = model.patches, model.busy
-    demand_bps = busy.values[0, busy.first[tile, 0] :]
-    signal_w = busy.values[1, busy.first[tile, 0] :]
-    other_w = busy.values[2, busy.first[tile, 0] :]
-    count = busy.first[tile + 1, 0] - busy.first[tile, 0]
+    demand_bps = busy.values[DEMAND, busy.first[tile, IN_VALUES] :]
+    signal_w = busy.values[SIGNAL, busy.first[tile, IN_VALUES] :]
+    other_w = busy.values[STAND_IN, busy.first[tile, IN_VALUES] :]
+    count = busy.first[tile + 1, IN_VALUES] - busy.first[tile, IN_VALUES]
     work = busy.work[:count]  # first, the denominators of (4) and (5)
     for j in range(count):
         work[j] = model.noise_w
     for p in range(patches.first[tile], patches.first[tile + 1]):
-        if busy.patch[p, 2] != patches.table[p, 0]:  # offloaded, so its own macro interferes
-            activity = busy.activity[patches.table[p, 0]]
-            for j in range(np.uint64(busy.patch[p, 0]), np.uint64(busy.patch[p, 1])):
+        macro = patches.servers[p, MACRO]
+        if busy.patch[p, SERVER] != macro:  # offloaded, so its own macro interferes
+            activity = busy.activity[macro]
+            for j in range(np.uint64(busy.patch[p, START]), np.uint64(busy.patch[p, STOP])):
                 work[j] += activity * other_w[j]
-    add_interference(model.field, tile, busy.received[busy.first[tile, 1] :], busy.activity, work)
+    received = busy.received[busy.first[tile, IN_RECEIVED] :]
+    add_interference(model.field, tile, received, busy.activity, work)
     bps_per_nat = model.bandwidth_hz / LN2
     for j in range(count):
         work[j] = demand_bps[j] / (bps_per_nat * log1p_ratio(signal_w[j], work[j]))  # (6), (7)
@@ -181,8 +194,8 @@ def _airtime(model: Offloading, tile: int) -> None:
 
 @compiled
 def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
-    cell = busy.patch[patch, 2]
-    busy.share[0, patch] += amount
+    cell = busy.patch[patch, SERVER]
+    busy.share[SHARE, patch] += amount
     load[cell] += amount
     busy.activity[cell] = min(max(load[cell], 0.0), 1.0)
 
@@ -194,10 +207,11 @@ def sweep(model: Offloading, load: Floats) -> float:
     for tile in range(len(patches.location)):
         _airtime(model, tile)
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            step = total(busy.work[busy.patch[p, 0] : busy.patch[p, 1]]) - busy.share[0, p]
+            share = total(busy.work[busy.patch[p, START] : busy.patch[p, STOP]])
+            step = share - busy.share[SHARE, p]
             _add(busy, p, load, step)
-            busy.share[1, p] = step / max(load[busy.patch[p, 2]], IDLE)
-            change = max(change, abs(busy.share[1, p]))
+            busy.share[CHANGE, p] = step / max(load[busy.patch[p, SERVER]], IDLE)
+            change = max(change, abs(busy.share[CHANGE, p]))
     return change
 
 
@@ -207,14 +221,14 @@ def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
 
     If allowed, and the changes are shrinking, all those to come are made at once.
     """
-    share, change = busy.share[0], busy.share[1]
-    last_share, last_change = busy.share[2], busy.share[3]
+    share, change = busy.share[SHARE], busy.share[CHANGE]
+    last_share, last_change = busy.share[LAST_SHARE], busy.share[LAST_CHANGE]
     now, both, before = dot(change, change), dot(change, last_change), dot(last_change, last_change)
     factor = (both - now) / max(now - 2 * both + before, 1e-300)
     largest = 0.0
     for p in range(len(share)):
         ahead = max(factor * (share[p] - last_share[p]), -share[p])
-        largest = max(largest, abs(ahead) / max(load[busy.patch[p, 2]], IDLE))
+        largest = max(largest, abs(ahead) / max(load[busy.patch[p, SERVER]], IDLE))
         last_share[p], last_change[p] = share[p], change[p]
         if may_leap and now < 0.7 * before:
             _add(busy, p, load, ahead)
@@ -242,8 +256,9 @@ def solve(model: Offloading, cells: Cells, ceiling: float) -> float:
     busy, hurry = model.busy, ceiling == np.inf
     _assign(model, cells)
     cells.load[:], busy.share[:], busy.activity[:] = 0.0, 0.0, 0.0
-    for server in busy.patch[:, 2]:  # no sweep would correct a guess for a cell that serves nowhere
-        busy.activity[server] = FIRST_GUESS * hurry
+    # Only servers get a guess, as no sweep would correct one for a cell that serves nowhere.
+    for server in busy.patch[:, SERVER]:
+        busy.activity[server] = FIRST_GUESS if hurry else 0.0
     tolerance = TOLERANCE if model.field.exact else LUMPED_TOLERANCE
     for count in range(MAX_SWEEPS):
         change = sweep(model, cells.load)
@@ -261,9 +276,9 @@ def _serve(model: Offloading, cells: Cells, may_wake: bool) -> float:
     cost, patches, busy = solve(model, cells, np.inf), model.patches, model.busy
     cells.offered_bps[:] = 0.0
     for tile in range(len(patches.location)):
-        demand_bps = busy.values[0, busy.first[tile, 0] :]
+        demand_bps = busy.values[DEMAND, busy.first[tile, IN_VALUES] :]
         for p in range(patches.first[tile], patches.first[tile + 1]):
-            start, stop, cell = busy.patch[p, 0], busy.patch[p, 1], busy.patch[p, 2]
+            start, stop, cell = busy.patch[p, START], busy.patch[p, STOP], busy.patch[p, SERVER]
             cells.offered_bps[cell] += total(demand_bps[start:stop])
     return cost
 

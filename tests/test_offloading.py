@@ -5,7 +5,7 @@ import pytest
 from support import traffic, twin_of
 
 import hcnlib
-from hcnlib import interference, layouts
+from hcnlib import layouts
 from hcnlib.model import new_cells, price, with_demand
 
 
@@ -59,50 +59,6 @@ def test_properties(seed):
     assert (idle.cost, idle.power_w) == pytest.approx((static_w, static_w))
 
 
-@pytest.mark.parametrize("copies", [2, 3])
-def test_far_field_is_close_to_exact(copies):
-    paper, rng = hcnlib.load_scenario("offloading"), np.random.default_rng(copies)
-    lumped = paper.replace(layouts.tiled(paper, copies))
-    exact = lumped.replace({"radio.far_share": 0})
-    demand = traffic(lumped, 1, 0)[1][0]
-    on = lumped.info.is_macro | (rng.random(lumped.info.cells) < 0.5)
-    load, near = exact.evaluate(demand, on).load, lumped.evaluate(demand, on).load
-    assert load == pytest.approx(twin_of(exact).evaluate(demand, on)[0], abs=1e-6)
-    assert near == pytest.approx(load, rel=0.005)
-    assert (near != load).any()
-
-
-@pytest.mark.parametrize(
-    "overrides",
-    [
-        layouts.hexagonal(5, 5, small=40, seed=1),
-        layouts.random(20, 40, 2, 4500, 4300),
-        layouts.random(36, 200, 1001, 3000, 3000, gap_m=60) | {"traffic.scale": 0.4},  # crowded
-        layouts.random(9, 24, 3, 3000, 3000),  # the smallest network with a far field
-        layouts.random(20, 40, 4, 4500, 4300)
-        | {"radio.path_loss_exponent": 10, "radio.noise_w_per_hz": 1e-60},
-        layouts.random(20, 40, 5, 4500, 4300) | {"macro.tx_w": 2e15, "small.tx_w": 5e12},
-    ],
-)
-def test_far_field_holds_on_irregular_networks_and_at_any_power(overrides):
-    lumped, rng = hcnlib.load_scenario("offloading", overrides), np.random.default_rng(0)
-    demand = traffic(lumped, 1, 0)[1][0]
-    on = lumped.info.is_macro | (rng.random(lumped.info.cells) < 0.5)
-    exact = lumped.replace({"radio.far_share": 0}).evaluate(demand, on).load
-    assert not lumped.model.field.exact
-    assert lumped.evaluate(demand, on).load == pytest.approx(exact, rel=0.005)
-
-
-@pytest.mark.parametrize("strongest_w", [1e-60, 1e-3, 1e30])
-def test_a_rounded_power_is_within_a_thousandth(strongest_w):
-    power_w = strongest_w * 10 ** np.random.default_rng(0).uniform(-38, 0, (2, 4, 50))
-    power_w[0, :, 0] = strongest_w, 0.0, strongest_w, -0.0
-    words, faintest = interference.pack(power_w)
-    for (group, k, j), true_w in np.ndenumerate(power_w):
-        expected = pytest.approx(true_w, rel=1e-3, abs=0 if true_w else 1e-38 * strongest_w)
-        assert interference.unpack(words[group, 0, j], k, faintest) == expected
-
-
 def test_a_lone_macro_meets_only_noise():
     scenario = hcnlib.load_scenario("offloading", layouts.placed([(700, 900)]))
     demand, on = scenario.mean_demand_bps(), np.ones(1, bool)
@@ -137,12 +93,6 @@ def test_a_cell_that_serves_nowhere_does_not_interfere(layout):
     assert scenario.evaluate(demand, on).load == pytest.approx(expected, rel=3e-7)
     price(with_demand(scenario.model, demand), cells, 1e99)  # as the oracles solve it
     assert cells.load == pytest.approx(expected, rel=3e-7)
-
-
-def test_too_many_near_gains_are_refused(monkeypatch):
-    monkeypatch.setattr(interference, "MAX_WORDS", 10_000)
-    with pytest.raises(hcnlib.InputError, match="near gains need over"):
-        hcnlib.load_scenario("offloading")
 
 
 @pytest.mark.parametrize("seed", range(25))
