@@ -61,6 +61,8 @@ def stack(below: Table, layer: Mapping[str, Any], folder: Path) -> Table:
     for key in FILE_KEYS:
         if isinstance(above.get(key), str | PathLike):
             above[key] = str((folder / Path(above[key]).expanduser()).resolve())
+    if isinstance(above.get("sites"), list | tuple | pd.DataFrame):  # no longer the mapped file
+        below = {key: value for key, value in below.items() if not _under(key, "columns")}
     if isinstance(above.get("sites"), pd.DataFrame):
         above["sites"] = [
             {key: value for key, value in row.items() if pd.notna(value)}
@@ -73,7 +75,7 @@ def stack(below: Table, layer: Mapping[str, Any], folder: Path) -> Table:
 
     # Traffic varies in one way at a time, so naming a way drops the one below; false drops it too.
     ways = [f"traffic.{way}" for way in VARIATIONS]
-    dropped = [key for key in (*ways, "select") if above.get(key, {}) in (None, False)]
+    dropped = [key for key in (*ways, "select", "columns") if above.get(key, {}) in (None, False)]
     above = {key: value for key, value in above.items() if key not in dropped}
     named = [way for way in ways if any(_under(key, way) for key in above)]
     if len(named) > 1:

@@ -1,5 +1,6 @@
 """From a survey of cells, such as OpenCelliD's, to sites: cut, merge, and choose the macros."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,14 +27,33 @@ def opencellid_header(row: list[str]) -> list[str] | None:
 
 def degrees(table: Table) -> tuple[Floats, Floats]:
     """Each row's latitude and longitude."""
-    lat, lon = table.find("lat", "latitude"), table.find("lon", "lng", "long", "longitude")
+    lat, lon = table.find("lat"), table.find("lon")
     if not (lat and lon):
-        found = ", ".join(table.rows.columns)
-        raise table.error(f"needs columns x_m and y_m, or lat and lon; it has {found}")
+        raise table.error(
+            f"needs columns x_m and y_m, or lat and lon; it has {', '.join(table.rows.columns)}. "
+            f"Name yours under [columns], as in {_likely_positions(table)}"
+        )
     north, east = (table.numbers(column, thousands=False) for column in (lat, lon))
     table.refuse(abs(north) > 90, lat, "latitudes run from -90 to 90; are the columns swapped?")
     table.refuse(abs(east) > 180, lon, "longitudes run from -180 to 180")
     return north, east
+
+
+def _likely_positions(table: Table) -> str:
+    """A `[columns]` table to suggest."""
+    words = {c: re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", c).lower() for c in table.rows.columns}
+    for pair in (
+        {"lat": r"\blat|lat\b|latitude", "lon": r"\b(lon|lng)|(lon|lng|long)\b|longitude"},
+        {"x_m": r"\bx\b|east", "y_m": r"\by\b|north"},
+    ):
+        found = {
+            name: next((column for column in words if re.search(pattern, words[column])), None)
+            for name, pattern in pair.items()
+        }
+        if all(found.values()):
+            unit = ", if they are in metres" if "x_m" in found else ""
+            return " and ".join(f'{name} = "{column}"' for name, column in found.items()) + unit
+    return 'lat = "your column"'
 
 
 def cut(chunks: Iterator[Table], select: Select) -> tuple[Table, list[str]]:
@@ -47,7 +67,7 @@ def cut(chunks: Iterator[Table], select: Select) -> tuple[Table, list[str]]:
             cells = table.text(table.named(key, "select.where"))
             table = table.take(np.flatnonzero([cell.casefold() in wanted for cell in cells]))
         if (select.lat or select.lon) and len(table.rows):
-            if table.find("x_m") and not table.find("lat", "latitude"):
+            if table.find("x_m") and not table.find("lat"):
                 raise table.error("select.lat and select.lon have no effect on sites in metres")
             points = np.column_stack(degrees(table))
             corners.extend([points.min(0), points.max(0)])
@@ -67,7 +87,7 @@ def cut(chunks: Iterator[Table], select: Select) -> tuple[Table, list[str]]:
 
 def cell_counts(table: Table) -> Floats:
     """The cells that each row stands for: one, unless the file has already counted them."""
-    column = table.find("n_cells", "n_base_stations")
+    column = table.find("n_cells")
     return table.numbers(column) if column else np.ones(len(table.rows))
 
 

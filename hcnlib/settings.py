@@ -1,5 +1,6 @@
 """The keys of a scenario file. Their values are in data/scenarios, not here."""
 
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -71,10 +72,29 @@ class Trace(Settings):
     file: str
     time_column: str | None = None
     value_column: str | None = None
+    cell_column: str | None = None
+    deal: bool = False
+    start: str | NonNegative | None = None
+    stop: str | NonNegative | None = None
     time_format: str | None = None
     timezone: str | None = None
     max_gap_s: NonNegative = 3600
     repeat: bool = False
+
+    @pydantic.field_validator("start", "stop", mode="before")
+    @classmethod
+    def _local_time_or_hours(cls, given: Any) -> Any:
+        if not isinstance(given, str | date):
+            return given
+        try:
+            if datetime.fromisoformat(str(given)).tzinfo is None:
+                return str(given)
+        except ValueError:
+            pass
+        raise InputError(
+            'should be a local time with no offset, such as "2031-05-07" or "2031-05-07 06:00", '
+            f"or a number of hours into the trace, not {str(given)!r}"
+        )
 
     @pydantic.field_validator("timezone")
     @classmethod
@@ -150,6 +170,7 @@ class Timing(Settings):
 class _Common(Settings):
     format: Literal[1] = 1
     sites: Any
+    columns: dict[str, str] | None = None
     select: Select | None = None
     area: Area
     timing: Timing

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,26 +9,21 @@ import pandas as pd
 from hcnlib import selection
 from hcnlib.checks import InputError, unknown
 from hcnlib.jit import Floats
-from hcnlib.settings import MAX_LOCATIONS, OffloadingTier, ScenarioSettings, Select, SleepingTier
-from hcnlib.tables import Table, from_records, plain, read_chunks
+from hcnlib.settings import MAX_LOCATIONS, ScenarioSettings, Select
+from hcnlib.site_files import MODEL_COLUMNS, TIER_COLUMNS, TIERS, read_rows
+from hcnlib.tables import Table, plain
 
 MAX_CELLS = 50_000
 DEFAULT_SIDE_M = 2000.0
-TIERS = ("macro", "small")
 OTHER_UNITS = r"(tx|static|full|height|power)(power)?(w|watts|kw|mw|dbm|dbw|m|ft)?"
 
 
 def read_sites(settings: ScenarioSettings) -> tuple[pd.DataFrame, Floats, list[str]]:
     """The sites (name, tier, x_m, y_m and any values of their own), the area's size, and notes."""
-    given, select = settings.sites, settings.select or Select()
-    if isinstance(given, str):
-        chunks = read_chunks(given, selection.opencellid_header)
-    elif isinstance(given, list | tuple) and given and all(isinstance(s, Mapping) for s in given):
-        chunks = iter([from_records("sites", given)])
-    else:
-        raise InputError("sites should be the path of a CSV file, or a list of one or more sites")
-    table, notes = selection.cut(chunks, select)
-    _check_headers(table, ["name", "tier", *type(settings.macro).model_fields])
+    select = settings.select or Select()
+    table, notes = selection.cut(read_rows(settings.sites, settings.columns or {}), select)
+    if unused := _check_headers(table, ["name", "tier", *type(settings.macro).model_fields]):
+        notes.append(f"The {settings.model} model ignores these columns: {', '.join(unused)}.")
     name, tier, x, y = map(table.find, ("name", "tier", "x_m", "y_m"))
     if x and y:
         xy_m = np.column_stack([table.numbers(x), table.numbers(y)])
@@ -75,20 +69,31 @@ def read_sites(settings: ScenarioSettings) -> tuple[pd.DataFrame, Floats, list[s
     return pd.DataFrame(sites | {"y_m": xy_m[:, 1]} | _own_values(table, settings)), size_m, notes
 
 
-def _check_headers(table: Table, valid: list[str]) -> None:
-    """Refuse a column that was meant for us, and would otherwise be ignored."""
+def _check_headers(table: Table, valid: list[str]) -> list[str]:
+    """Refuse a column that was meant for this model and would be ignored. List other models'."""
     ours, given = set(map(plain, valid)), set(map(plain, table.rows.columns))
-    absent = set(map(plain, [*valid, *OffloadingTier.model_fields, *SleepingTier.model_fields]))
-    absent -= ours & given
+    absent = {plain(name): name for name in (*valid, *TIER_COLUMNS) if plain(name) not in given}
+    unused = []
     for column in table.rows.columns:
         if (key := plain(column)) in ours:
             continue
-        swapped = any(sorted(key) == sorted(each) and key[0] == each[0] for each in absent)
-        close = difflib.get_close_matches(key, absent, cutoff=0.8)
-        if swapped or close or re.fullmatch(OTHER_UNITS, key):
-            raise table.error(f"{unknown('column', column, valid)}. Rename or remove it")
-        if not table.find("tier") and {text.lower() for text in table.text(column)} <= {*TIERS}:
-            raise table.error(f"column {column!r} holds tiers; name it tier")
+        swapped = [each for each in absent if sorted(key) == sorted(each) and key[0] == each[0]]
+        close = swapped or difflib.get_close_matches(key, absent, cutoff=0.8)
+        meant = absent[close[0]] if close else None
+        if other_unit := re.fullmatch(OTHER_UNITS, key):
+            meant = meant or ("height_m" if other_unit[1] == "height" else None)
+        if key in map(plain, MODEL_COLUMNS) or (meant and meant not in valid):
+            unused.append(column)
+        elif meant or other_unit:
+            raise table.error(
+                f"{unknown('column', column, valid)}. Remove it, or if its unit is ours, rename it "
+                "or name it under [columns]"
+            )
+        elif not table.find("tier") and {text.lower() for text in table.text(column)} <= {*TIERS}:
+            raise table.error(
+                f'column {column!r} holds tiers; name it tier, or set columns.tier = "{column}"'
+            )
+    return unused
 
 
 def _own_values(table: Table, settings: ScenarioSettings) -> dict[str, Floats]:

@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -23,6 +23,7 @@ from hcnlib.jit import Floats
 CHUNK_CELLS = 1_000_000
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 NUMBER = r"[+-]?(?=\D?\d)(?:[1-9]\d{0,2}(?:[%s '’\xa0\u202f]\d{3})+|\d*)(?:[%s]\d*)?(?:e[+-]?\d+)?"
+TOTAL = r"(?i)(?:grand |sub-? ?)?(?:totals?|totale|sum|summe|gesamt|average|mean):?"
 
 
 def plain(name: str) -> str:
@@ -32,6 +33,14 @@ def plain(name: str) -> str:
 
 def _caseless(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
+
+
+def match_names(labels: Iterable[str], cells: Sequence[str]) -> dict[str, str]:
+    """The label of each cell that has one. Case matters only where it tells cells apart."""
+    exact = set(labels)
+    loose = {_caseless(label): label for label in sorted(exact.difference(cells))}
+    found = {cell: cell if cell in exact else loose.get(_caseless(cell)) for cell in cells}
+    return {cell: label for cell, label in found.items() if label}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +59,14 @@ class Table:
         if (rows := np.flatnonzero(bad)).size:
             raise self.error(f"{column} is {self.text(column)[rows[0]]!r}; {why}", rows[0])
 
-    def take(self, rows: ArrayLike) -> "Table":
+    def refuse_totals(self, *columns: str | None) -> None:
+        """Raise for a row that is labelled as a total, in the first column or one of these."""
+        for column in filter(None, (self.rows.columns[0], *columns)):
+            text = self.text(column)
+            if totals := [label for label in set(text) if re.fullmatch(TOTAL, label)]:
+                self.refuse(np.isin(text, totals), column, "this is a totals row, so remove it")
+
+    def take(self, rows: ArrayLike | slice) -> "Table":
         return replace(self, rows=self.rows.iloc[rows])
 
     def find(self, *names: str) -> str | None:
@@ -68,10 +84,8 @@ class Table:
         return column
 
     def per_cell(self, cells: Sequence[str]) -> dict[str, str]:
-        """The column of each cell that has one. Case matters only where it tells cells apart."""
-        loose = {_caseless(column): column for column in self.rows.columns.difference(cells)}
-        found = {cell: cell if cell in self.rows else loose.get(_caseless(cell)) for cell in cells}
-        return {cell: column for cell, column in found.items() if column}
+        """The column of each cell that has one."""
+        return match_names(self.rows.columns, cells)
 
     def text(self, column: str) -> np.ndarray:
         cells = self.rows[column]

@@ -14,12 +14,10 @@ import numpy as np
 
 from hcnlib.checks import InputError
 from hcnlib.jit import Floats
+from hcnlib.series import MAX_VALUES, SHORTEN, Series, read_series
 from hcnlib.settings import Trace
-from hcnlib.tables import BLANKS, Table, joined, read_chunks
-from hcnlib.times import read_times, time_columns
-
-MAX_VALUES = 20_000_000
-SHORTEN = "shorten the trace, or average it over longer steps"
+from hcnlib.tables import Table, joined, read_chunks
+from hcnlib.times import DAY_S, Clock, read_times, time_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +29,9 @@ class Recorded:
     integral_s: Floats  # (regions, steps + 1) of the level, up to each edge
     epoch_s: float
     start_hour: float
+    start_weekday: int  # Monday is 0, and so is a trace without dates
+    mean: Floats  # (regions,) over the whole trace, so that a state means the same in every part
     notes: list[str]
-
-    @property
-    def mean(self) -> Floats:
-        return self.integral_s[:, -1] / self.edges_s[-1]
 
     @property
     def epochs(self) -> int:
@@ -58,92 +54,112 @@ class Recorded:
 
 
 def read_trace(config: Trace, cell_names: Sequence[str], epoch_s: float) -> Recorded:
-    """A trace of one region, or of one a cell where its columns are named after the cells."""
+    """A trace of one region, or of one a cell where the file has a series for each."""
     table = joined(read_chunks(config.file), lambda t: MAX_VALUES // t.rows.shape[1], SHORTEN)
-    own = table.per_cell(cell_names).values()
-    timed = [column for column in time_columns(table) if column not in own]
-    chosen = timed
-    if config.time_column:
-        chosen = [table.named(config.time_column, "traffic.trace.time_column")]
-    if not chosen:
-        raise table.error(f"set traffic.trace.time_column to one of {list(table.rows.columns)}")
-    if re.search(r"\d\d[-/.:]\d\d|^\d+$", chosen[0]):
-        raise table.error("the first row is data; add a header above it, such as time,traffic")
-    columns = _value_columns(table, config, cell_names, {*timed, *chosen})
-    time_s, start_hour = read_times(table, chosen, config)
-    values = np.column_stack([table.numbers(column, blanks=True) for column in columns])
-    for column, series in zip(columns, values.T, strict=True):
-        table.refuse(series < 0, column, "traffic cannot be negative; leave a gap blank")
-
-    time_s, first, same = np.unique(time_s, return_index=True, return_inverse=True)
-    differs = ~np.isclose(values, values[first][same], rtol=0, atol=0, equal_nan=True).all(1)
-    why = "an earlier row has that time and other values. Keep one row a time; if the clocks went "
-    table.refuse(differs, chosen[0], why + "back, set traffic.trace.timezone")
-    if len(time_s) < 2:
+    clock, timed = _read_clock(table, config, cell_names)
+    series = read_series(table, config, cell_names, clock.time_s, timed)
+    if len(series.time_s) < 2:
         raise table.error("a trace needs at least two different times")
-    edges_s, steps, filled = _fill(table.take(first), columns, time_s, values[first], config)
+    edges_s, steps, filled = _fill(table, series, config)
 
     if not steps.any():
         raise table.error("every value is 0; for no traffic, set traffic.scale = 0")
     steps /= np.where(steps.any(1), steps.max(1), 1)[:, None]
     integral = np.pad(np.cumsum(steps * np.diff(edges_s), axis=1), ((0, 0), (1, 0)))
     integral *= edges_s[-1] / np.where(steps.any(1), integral[:, -1], 1)[:, None]
-    what = f"column {columns[0]}" if len(columns) == 1 else "each cell's column"
+    mean = integral[series.of_region, -1] / edges_s[-1]
+
+    start_s, stop_s = _part(table, config, clock, series.time_s[0], edges_s[-1])
+    inside_s = edges_s[(edges_s > start_s) & (edges_s < stop_s)]
+    part_s = np.r_[start_s, inside_s, stop_s]
+    integral = np.array([np.interp(part_s, edges_s, each) for each in integral])
+    integral = (integral - integral[:, :1])[series.of_region]
+    start = clock.local(series.time_s[0] + start_s)
+    hour = (start - start.normalize()).total_seconds() / 3600
+    weekday = start.weekday() if clock.dated else 0
+
+    length_s = stop_s - start_s
     notes = [
-        f"Traffic follows {what} of {Path(config.file).name}, scaled to mean 1: "
-        f"{edges_s[-1] / 3600:,.5g} h, starting at hour {start_hour:.4g}."
+        f"Traffic follows {series.what} of {Path(config.file).name}, scaled to mean 1: "
+        f"{length_s / 3600:,.5g} h, starting at hour {hour:.4g}."
     ]
+    if length_s < edges_s[-1]:
+        level = integral[:, -1].mean() / length_s
+        notes.append(
+            f"That is hours {start_s / 3600:,.5g} to {stop_s / 3600:,.5g} of the trace's "
+            f"{edges_s[-1] / 3600:,.5g}, with a mean level of {level:.3g} on the whole's scale."
+        )
     if filled:
         notes.append(f"Interpolated {filled:,} of the trace's {steps.size:,} values.")
-    if repeats := len(values) - len(first):
-        notes.append(f"Dropped repeated rows of the trace: {repeats:,}.")
-    return Recorded(config, edges_s, integral, epoch_s, start_hour, notes)
+    notes += series.notes
+    return Recorded(config, part_s - start_s, integral, epoch_s, hour, weekday, mean, notes)
 
 
-def _value_columns(table: Table, config: Trace, cells: Sequence[str], timed: set[str]) -> list[str]:
-    if config.value_column:
-        column = table.named(config.value_column, "traffic.trace.value_column")
-        if column in timed:
-            raise table.error(f"traffic.trace.value_column: {column} holds times, not traffic")
-        return [column]
-    if own := table.per_cell(cells):
-        if missing := [cell for cell in cells if cell not in own]:
-            raise table.error(
-                f"{len(missing)} of {len(cells)} cells have no column, such as {missing[:5]}; add "
-                "them, or set traffic.trace.value_column to use one column for the whole area"
-            )
-        return list(own.values())
-    others = [c for c in table.rows.columns if c not in timed and not re.fullmatch(r"\(\d+\)", c)]
-    seen = {c: {text for text in table.text(c) if text.lower() not in BLANKS} for c in others}
-    numeric = [c for c in others if any(re.match(r"\W*\d", text) for text in seen[c])]
-    found = [column for column in numeric if len(seen[column]) > 1] or numeric or others
-    if not found:
-        raise table.error("needs a column of traffic beside its times")
-    if len(found) > 1:
-        raise table.error(f"set traffic.trace.value_column to one of {found}")
-    return found
+def _read_clock(table: Table, config: Trace, cells: Sequence[str]) -> tuple[Clock, list[str]]:
+    """The rows' times, and every column that holds times, those in use first."""
+    label = config.cell_column and table.named(config.cell_column, "traffic.trace.cell_column")
+    taken = {label, *table.per_cell(cells).values()}
+    chosen = timed = [column for column in time_columns(table) if column not in taken]
+    if config.time_column:
+        chosen = [table.named(config.time_column, "traffic.trace.time_column")]
+    if not chosen:
+        raise table.error(f"set traffic.trace.time_column to one of {list(table.rows.columns)}")
+    if re.search(r"\d\d[-/.:]\d\d|^\d+$", chosen[0]):
+        raise table.error("the first row is data; add a header above it, such as time,traffic")
+    if not label or label != table.rows.columns[0]:
+        table.refuse_totals(chosen[0])
+    return read_times(table, chosen, config, table.text(label) if label else 0), [*chosen, *timed]
 
 
-def _fill(
-    table: Table, columns: list[str], time_s: Floats, values: Floats, config: Trace
-) -> tuple[Floats, Floats, int]:
+def _part(
+    table: Table, config: Trace, clock: Clock, first_s: float, length_s: float
+) -> tuple[float, float]:
+    """Where the chosen part starts and stops, in seconds after the first value in use."""
+    span = f"the trace lasts {length_s / 3600:,.5g} hours"
+    if clock.dated:
+        first, last = clock.local(first_s), clock.local(first_s + length_s)
+        span = f"the trace runs from {first:%Y-%m-%d %H:%M} to {last:%Y-%m-%d %H:%M}"
+    bounds_s = {"start": 0.0, "stop": length_s}
+    for key in bounds_s:
+        if (when := getattr(config, key)) is None:
+            continue
+        at_s = clock.seconds(f"traffic.trace.{key}", when) - first_s * isinstance(when, str)
+        # A date may name a first or last day that the trace covers only in part.
+        if not -DAY_S < at_s < length_s + DAY_S:
+            raise table.error(f"traffic.trace.{key} = {when!r} is outside it: {span}")
+        bounds_s[key] = min(max(at_s, 0), length_s)
+    if bounds_s["start"] >= bounds_s["stop"]:
+        raise table.error(f"nothing lies from traffic.trace.start up to traffic.trace.stop: {span}")
+    return bounds_s["start"], bounds_s["stop"]
+
+
+def _fill(table: Table, series: Series, config: Trace) -> tuple[Floats, Floats, int]:
     """Interpolate across missing rows and blanks: the steps' edges, values, and number filled."""
+    time_s, values = series.time_s - series.time_s[0], series.values
     step_s = median_low(np.diff(time_s).tolist())
     bounds_s = np.r_[time_s, time_s[-1] + step_s]
-    known = [np.flatnonzero(~np.isnan(series)) for series in values.T]
-    for column, rows in zip(columns, known, strict=True):
-        if not rows.size:
-            raise table.error(f"{column} has no values")
-        gaps_s = np.diff(np.r_[-step_s, time_s[rows], bounds_s[-1]]) - step_s
-        if (long := np.flatnonzero(gaps_s > max(config.max_gap_s + 1e-6, step_s / 2))).size:
-            raise table.error(
-                f"{column} has no value for {gaps_s[long[0]]:.10g} s up to here; fill the gap, "
-                f"or raise traffic.trace.max_gap_s from {config.max_gap_s:g} to interpolate it",
-                np.r_[rows, -1][long[0]],
-            )
+    known = [np.flatnonzero(~np.isnan(each)) for each in values.T]
+    longest = []
+    for name, times, rows in zip(series.names, known, series.rows.T, strict=True):
+        if not times.size:
+            raise table.error(f"{name} has no values")
+        gaps_s = np.diff(np.r_[-step_s, time_s[times], bounds_s[-1]]) - step_s
+        at = gaps_s.argmax()
+        longest.append((gaps_s[at], name, rows[times[min(at, len(times) - 1)]], at == len(times)))
+    gap_s, name, row, at_end = max(longest, key=lambda gap: gap[0])
+    if gap_s > max(config.max_gap_s + 1e-6, step_s / 2):
+        raise table.error(
+            f"{name} has no value for {gap_s:.10g} s {'after' if at_end else 'up to'} here, the "
+            f"longest gap; fill it, or raise traffic.trace.max_gap_s from {config.max_gap_s:g} to "
+            f"{np.ceil(gap_s):.10g} to interpolate it",
+            row,
+        )
     place = np.r_[0, np.maximum(np.round(np.diff(bounds_s) / step_s), 1).cumsum()]
-    if place[-1] * len(columns) > MAX_VALUES:
-        raise table.error(f"filling its gaps passes the limit of {MAX_VALUES:,} values; {SHORTEN}")
+    if place[-1] * len(series.of_region) > MAX_VALUES:
+        raise table.error(
+            f"with gaps filled and a series for each cell, it passes the limit of {MAX_VALUES:,} "
+            f"values; {SHORTEN}"
+        )
     edges_s = np.interp(np.arange(place[-1] + 1), place, bounds_s)
     steps = np.array(
         [np.interp(edges_s[:-1], time_s[rows], values[rows, i]) for i, rows in enumerate(known)]

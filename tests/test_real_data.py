@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hcnlib import load_scenario
+from hcnlib import InputError, load_scenario
 
 FOLDER = Path(__file__).parents[2] / "shared" / "real-data"
 pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason="the real data is not here")
@@ -40,3 +40,26 @@ def test_a_milan_trace(name):
     np.testing.assert_allclose(levels[:-1, 0], np.repeat(values / values.mean(), 10), atol=1e-8)
     assert scenario.start_hour == 23
     assert scenario.replace({"traffic.trace.timezone": "Europe/Rome"}).start_hour == 0
+
+
+def test_milan_with_a_row_for_each_square_and_time():
+    path = FOLDER / "milan_three_squares_long.csv"
+    wide = pd.read_csv(path).pivot(index="time_ms", columns="square_id", values="internet")
+    expected = (wide / wide.mean()).to_numpy()
+    trace = {"traffic.trace.file": path, "timing.epoch_s": 600, "area.step_m": 200}
+    with pytest.raises(InputError, match='cell_column = "square_id"'):
+        load_scenario("sleeping", trace)
+    trace["traffic.trace.cell_column"] = "square_id"
+    sites = [{"name": n, "tier": "macro", "x_m": n / 4, "y_m": 500} for n in (5161, 4159, 4556)]
+    named = load_scenario("sleeping", trace | {"sites": sites})
+    dealt = load_scenario("sleeping", trace | {"traffic.trace.deal": True})
+    for scenario, order in ((named, [2, 0, 1]), (dealt, np.arange(dealt.network.cells) % 3)):
+        levels = scenario.source.levels(len(wide), np.random.default_rng(0))
+        np.testing.assert_allclose(levels[:-1], expected[:, order], atol=1e-8)
+
+
+def test_a_topology_under_its_own_column_names():
+    columns = {"lat": "cell_lat", "lon": "cell_lon", "name": "cell_id"}
+    path = FOLDER / "maveric_topology.csv"
+    scenario = load_scenario("sleeping", {"sites": path, "columns": columns})
+    assert list(scenario.network.names) == pd.read_csv(path)["cell_id"].tolist()

@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,7 @@ import pytest
 from pyproj import Geod
 from scipy.spatial.distance import pdist
 
-from hcnlib import InputError, layouts, load_scenario, selection, sites, tables
+from hcnlib import InputError, layouts, load_scenario, report, selection, sites, tables
 from hcnlib.resources import shipped
 from hcnlib.settings import Select
 
@@ -85,7 +86,6 @@ def test_files_as_people_save_them(load, content):
         ("lat,lon\n45,9\n45.01,9\n0,0\n", "line 4.*farthest"),
         ("lat,lon,lng\n45,9,9\n", "keep one"),
         ("tier,x_m,y_m,tx_w\nmacro,5,5,0\n", "line 2: tx_w: should be greater than 0"),
-        ("tier,x_m,y_m,full_w\nmacro,5,5,800\n", "unknown column 'full_w'; did you mean"),
         ("tier,x_m,y_m,tx_dbm\nmacro,5,5,43\n", "did you mean 'tx_w'"),
         ("tier,x_m,y_m,statc_w\nmacro,5,5,43\n", "did you mean 'static_w'"),
     ],
@@ -206,3 +206,101 @@ def test_small_cells_pay_in_the_example_town_only_when_it_is_busy():
         demand = level * town.mean_demand_bps()
         on, off = (town.evaluate(demand, p).cost for p in (np.ones(9), town.network.is_macro))
         assert (on < off) == pays
+
+
+PREFIXED = (
+    "cell_id,site_lat,site_lon,az\na1,10.000,20.000,0\na2,10.000,20.000,180\nb1,10.004,20,0\n"
+)
+POSITIONS = {"columns.lat": "site_lat", "columns.lon": "site_lon"}
+
+
+def geojson(second=None, **members):
+    shapes = [{"type": "Point", "coordinates": [20, lat, 35]} for lat in (10.0, 10.004)]
+    features = [
+        {"type": "Feature", "properties": {"name": name, "Latitude": 0}, "geometry": shape}
+        for name, shape in zip("ab", (shapes[0], second or shapes[1]), strict=True)
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features, **members})
+
+
+def two_sites_north_of_each_other(scenario):
+    return np.diff(scenario.network.xy_m, axis=0).tolist() == [pytest.approx([0, 442.4], abs=0.05)]
+
+
+def test_columns_gives_our_names_to_a_files_own(load):
+    with pytest.raises(InputError, match=r'\[columns\].*lat = "site_lat" and lon = "site_lon"'):
+        load(PREFIXED)
+    scenario = load(PREFIXED, POSITIONS | {"columns.azimuth_deg": "az"})
+    assert two_sites_north_of_each_other(scenario)
+    assert "ignores these columns: azimuth_deg" in scenario.notes[0]
+    assert scenario.replace(layouts.random()).network.cells == 12
+    narrowed = scenario.replace({"select.lat": [9, 10.001], "select.where.azimuth_deg": 180})
+    assert narrowed.notes[0].startswith("Kept 1 of 3")
+
+
+def test_a_named_column_displaces_those_we_would_have_found(load):
+    text = "name,id,Latitude,x_m,y_m,site_lat,site_lon\nx,a,0,5,5,10,20\nx,b,0,5,5,10.004,20\n"
+    scenario = load(text, POSITIONS | {"columns.name": "id"})
+    assert scenario.network.names == ("a", "b") and two_sites_north_of_each_other(scenario)
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"site_lat": "lat"}, "Ours goes on the left"),
+        ({"lat": "sit_lat"}, "columns.lat.*did you mean 'site_lat'"),
+        ({"lat": "site_lat", "lon": "site_lat"}, "two names"),
+    ],
+)
+def test_bad_columns(load, columns, message):
+    with pytest.raises(InputError, match=message):
+        load(PREFIXED, {"columns": columns})
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "overrides"),
+    [
+        ("sites.geojson", geojson(), {}),
+        ("sites.JSON", geojson({"type": "MultiPoint", "coordinates": [[20, 10.004]]}), {}),
+        ("sites.csv", "site,geometry\na,POINT(20.000 10.000)\nb,POINT(20.000 10.004)\n", {}),
+        ("sites.csv", 'WKT,id\n"Point Z (20 10 5)",a\nSRID=4326;POINT (20 10.004),b\n', {}),
+        ("sites.csv", PREFIXED, POSITIONS),
+    ],
+)
+def test_sites_from_a_map_load_and_can_be_packed(load, tmp_path, name, content, overrides):
+    scenario = load(content, overrides, name=name)
+    assert two_sites_north_of_each_other(scenario)
+    report.unpack(report.pack(scenario.settings), tmp_path / "result")
+    (tmp_path / name).unlink()
+    again = load_scenario(tmp_path / "result" / report.SCENARIO)
+    pd.testing.assert_frame_equal(again.sites, scenario.sites)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.geojson", geojson({"type": "Polygon", "coordinates": []}), "feature 2.*single point"),
+        ("a.geojson", geojson(crs={"properties": {"name": "EPSG:3857"}}), "EPSG:3857.*WGS 84"),
+        ("a.geojson", geojson()[:-1], "not JSON"),
+        ("a.geojson", "[]", "FeatureCollection"),
+        ("a.csv", "id,geom\na,POINT(530000 180000)\n", "line 2: geom.*WGS 84"),
+        ("a.csv", "name,tier,lat,lon\na,macro,50,5\nb,small,50.1,5\nTotal,,100.1,10", "4.*totals"),
+        ("a.csv", "name,lat,lon\na,0.001,0.001\nb,0.002,0.002\nSUM,0.003,0.003\n", "4.*totals"),
+    ],
+)
+def test_what_is_not_a_site_is_named(load, name, content, message):
+    with pytest.raises(InputError, match=message):
+        load(content, name=name)
+
+
+def test_a_column_is_used_where_the_model_has_it_and_noted_elsewhere(load):
+    text = "Site,Latitude,Longitude,Azimuth,Height,slope\na,10,20,0,25,4\nb,10.004,20,0,12,4"
+    sleeping, offloading = load(text, base="sleeping"), load(text)
+    assert sleeping.sites["height_m"].tolist() == [25, 12]
+    assert sleeping.notes[0] == "The sleeping model ignores these columns: slope."
+    assert offloading.notes[0] == "The offloading model ignores these columns: height_m."
+    in_feet = text.replace("Height", "Height (ft)")
+    assert load(in_feet).network.cells == 2
+    with pytest.raises(InputError, match="did you mean 'height_m'"):
+        load(in_feet, base="sleeping")
+    assert load(CLEAN.replace("NA", "Total")).network.names == ("007", "Total")

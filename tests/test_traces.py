@@ -1,3 +1,4 @@
+import datetime
 import pickle
 
 import numpy as np
@@ -122,7 +123,7 @@ def test_time_column_and_value_column_choose(read):
     times = [f"{t},{t + pd.Timedelta('1h')},{i}" for i, t in enumerate(TIMES)]
     text = series(times, header="start,end,calls,data")
     with pytest.raises(InputError, match=r"value_column to one of \['calls', 'data'\]"):
-        read(text)
+        read(text, time_column="end")
     with pytest.raises(InputError, match=r"\['start', 'end'\].*time_column"):
         read(text, value_column="data")
     trace = read(text, time_column="end", value_column="Data")
@@ -147,7 +148,7 @@ def test_columns_named_after_cells_come_in_cell_order(read):
         (series(values=(1.234, 987, 2.345, 5)).replace(",", ";"), {}, "line 2.*thousands"),
         (series(TIMES[:1], [1]), {}, "two different times"),
         (series().replace(f"{TIMES[1]},2.5", "outage,lost"), {}, "line 3: time is 'outage'"),
-        (series() + "Total,8\n", {}, "line 6: time is 'Total'"),
+        (series() + "Total,8\n", {}, "line 6: time is 'Total'.*totals row"),
         (series() + "2024-03-13 10:00Z,1\n", {}, "line 6.*offset"),
         (series(["13/01/2024", "01/14/2024"], (1, 2)), {}, "line 3.*one order"),
         (series(TIMES.strftime("%Y%m%d%H")), {}, "time_format"),
@@ -178,3 +179,193 @@ def test_a_cells_column_moves_only_that_cells_traffic(tmp_path):
     expected[:, 2] = np.repeat(LEVELS, 60)
     assert scenario.amounts(240, np.random.SeedSequence(0))[:-1] == pytest.approx(expected)
     assert scenario.start_hour == 6
+
+
+def long(rows, header="time,cell,load"):
+    """Rows of seconds after the first of TIMES, a label and a value."""
+    lines = (f"{TIMES[0] + pd.Timedelta(seconds=s)},{label},{value}" for s, label, value in rows)
+    return "\n".join([header, *lines]) + "\n"
+
+
+def polled(labels=("Café", "007"), late_s=0):
+    one = [(3600 * i, labels[0], value) for i, value in enumerate((1, 3, 2))]
+    return one + [(3600 * i + late_s, labels[1], value) for i, value in enumerate((30, 10, 20))]
+
+
+BOTH = [[0.5, 1.5], [1.5, 0.5], [1, 1]]
+
+
+@pytest.mark.parametrize("late_s", [0, 7, 1700])
+@pytest.mark.parametrize("order", [list, sorted, reversed])
+def test_a_row_for_each_time_and_cell(read, late_s, order):
+    text = long(order(polled(late_s=late_s)))
+    with pytest.raises(InputError, match='cell_column = "cell"'):
+        read(text)
+    trace = read(text, cell_column="Cell")
+    assert (levels(trace), trace.start_hour) == (BOTH, 6)
+
+
+@pytest.mark.parametrize("late_s", [0, 7])
+@pytest.mark.parametrize("labels", [("a", "b"), (4159, 4556)])
+def test_several_cells_are_never_read_as_one_series(read, late_s, labels):
+    text = long(polled(labels, late_s), "time,object,load")
+    for settings in ({}, {"value_column": "load"}, {"deal": True}):
+        with pytest.raises(InputError, match='cell_column = "object"'):
+            read(text, **settings)
+    with pytest.raises(InputError, match=r"2 of 2 cells have no rows.*deal = true"):
+        read(text, cell_column="object")
+    assert levels(read(text, cell_column="object", deal=True)) == BOTH
+
+
+def test_one_series_may_have_a_column_of_labels(read):
+    times = [f"{t},{kind},A" for t, kind in zip(TIMES, "abab", strict=True)]
+    assert levels(read(series(times, header="time,shift,cell,traffic"))) == LEVELS
+
+
+def test_a_long_file_with_other_cells_a_gap_and_a_repeat(read):
+    rows = [(-3600, "other", 9), *polled(), (0, "Café", 1)]
+    rows.remove((3600, "007", 10))
+    trace = read(long(rows), cell_column="cell")
+    assert (levels(trace), trace.start_hour) == ([[0.5, 1.2], [1.5, 1], [1, 0.8]], 6)
+    assert [note.split()[0] for note in trace.notes[1:]] == ["Interpolated", "Dropped", "Left"]
+    with pytest.raises(InputError, match="line 6: cell 007 has no value for 3600 s"):
+        read(long(rows[1:]), cell_column="cell", max_gap_s=0)
+
+
+def test_each_cell_passes_through_the_clock_change(read):
+    times = [f"2024-10-27 0{hour}:00,{cell}" for hour in (1, 2, 2, 3) for cell in ("Café", "007")]
+    text = series(times, np.repeat(VALUES, 2), "time,cell,load")
+    trace = read(text, cell_column="cell", timezone="Europe/Rome")
+    assert levels(trace) == [[level, level] for level in LEVELS]
+
+
+def test_series_are_dealt_in_order_unless_they_are_the_cells_own(tmp_path, read):
+    text = series(TIMES[:2], ("1,30", "3,10"), "time,b,a")
+    with pytest.raises(InputError, match="deal = true"):
+        read(text)
+    config = Trace(file=str(tmp_path / "trace.csv"), deal=True)
+    assert levels(traces.read_trace(config, "xyz", 3600)) == [[0.5, 1.5, 0.5], [1.5, 0.5, 1.5]]
+    assert levels(traces.read_trace(config, "x", 3600)) == [0.5, 1.5]
+    assert levels(traces.read_trace(config, "ab", 3600)) == [[1.5, 0.5], [0.5, 1.5]]
+
+
+@pytest.mark.parametrize(
+    ("zone", "utc_hour"),
+    [
+        ("UTC+01:00", 9),
+        ("GMT+1", 9),
+        ("(UTC-5)", 15),
+        ("utc +0530", 4.5),
+        ("GMT+0100 (Central European Standard Time)", 9),
+    ],
+)
+def test_an_offset_after_utc_has_its_everyday_sign(read, zone, utc_hour):
+    text = series([f"2031-01-13 {hour}:00:00 {zone}" for hour in (10, 11)], (1, 3))
+    assert read(text, timezone="Europe/Rome").start_hour == utc_hour + 1
+
+
+def test_a_header_can_say_that_times_are_utc(read):
+    assert read(series(header="Time (UTC),traffic"), timezone="Europe/Rome").start_hour == 7
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "step"),
+    [
+        ("time_ms", 200_000_000, 1_800_000),
+        ("time_ms", 20_000_000, 1_800_000),
+        ("Elapsed (ms)", 1_700_000_000, 1_800_000),
+        ("timestamp_us", 200_000_000, 1_800_000_000),
+        ("time_s", 1_935_792_000, 1800),
+    ],
+)
+def test_the_unit_in_a_columns_name_is_obeyed(read, name, first, step):
+    trace = read(series([first, first + step], (1, 3), f"{name},traffic"), 1800)
+    assert levels(trace) == [0.5, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("header", "layout", "settings"),
+    [
+        ("Date,Hour", "%Y-%m-%d,%H", {}),
+        ("Date,Hour,Minute", "%d/%m/%Y,%H,0", {}),
+        ("Date,Hour", "%Y%m%d,%H", {}),
+        ("Date,Hour", "%d/%m/%Y,%H", {"time_format": "%d/%m/%Y"}),
+        ("Date,Hour", "%d/%m/%Y,%H", {"time_format": "%d/%m/%Y %H:%M"}),
+    ],
+)
+def test_a_date_beside_an_hour(read, header, layout, settings):
+    times = pd.date_range("2031-05-16 22:00", periods=3, freq="h").strftime(layout)
+    trace = read(series(times, (1, 2, 3), f"{header},Traffic"), **settings)
+    assert (levels(trace), trace.start_hour, trace.start_weekday) == ([0.5, 1, 1.5], 22, 4)
+
+
+def test_spreadsheet_dates(read):
+    text = series([47974.0, 47974.5], (1, 3))
+    with pytest.raises(InputError, match='time_format = "spreadsheet"'):
+        read(text)
+    trace = read(text, 12 * 3600, time_format="spreadsheet")
+    assert (levels(trace), trace.start_hour, trace.start_weekday) == ([0.5, 1.5], 0, 1)
+
+
+def test_the_longest_gap_is_named_so_that_one_change_is_enough(read):
+    text = series([f"2031-05-06 {hour:02}:00" for hour in (0, 1, 4, 5, 6, 12, 13)], [1] * 7)
+    with pytest.raises(InputError, match=r"line 7.*18000 s.*to 18000"):
+        read(text)
+    assert read(text, max_gap_s=18000).epochs == 14
+
+
+TWO_DAYS = series(pd.date_range("2031-05-06", periods=4, freq="12h"), (1, 1, 3, 3))
+
+
+@pytest.mark.parametrize(
+    ("part", "expected", "hour", "weekday"),
+    [
+        ({"start": "2031-05-07"}, [1.5] * 4, 0, 2),
+        ({"start": datetime.date(2031, 5, 7)}, [1.5] * 4, 0, 2),
+        ({"stop": "2031-05-07"}, [0.5] * 4, 0, 1),
+        ({"start": "2031-05-06 18:00", "stop": "2031-05-07T06:00"}, [0.5, 1.5], 18, 1),
+        ({"start": 18, "stop": 30}, [0.5, 1.5], 18, 1),
+    ],
+)
+def test_a_part_keeps_the_whole_traces_scale(read, part, expected, hour, weekday):
+    trace = read(TWO_DAYS, 6 * 3600, **part)
+    assert (levels(trace), trace.start_hour, trace.start_weekday) == (expected, hour, weekday)
+    assert trace.mean.tolist() == [1]
+
+
+def test_a_part_is_chosen_in_local_time_across_a_clock_change(read):
+    times = pd.date_range("2024-10-26", "2024-10-29", freq="h", tz="Europe/Rome")
+    values = np.where(times.day == 28, 2, 0)
+    for stamps, zone in [(times, None), (times.tz_convert("UTC"), "Europe/Rome")]:
+        trace = read(series(stamps, values), timezone=zone, start="2024-10-28", stop="2024-10-29")
+        assert (trace.start_hour, trace.start_weekday) == (0, 0)
+        assert levels(trace) == pytest.approx([len(times) / 24] * 24)
+
+
+def test_a_trace_without_dates_starts_on_monday(read):
+    for text in (series([6, 7, 8, 9], header="hour,b"), series(TIMES.strftime("%H:%M"))):
+        trace = read(text, start=1)
+        assert (levels(trace), trace.start_hour, trace.start_weekday) == (LEVELS[1:], 7, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "message"),
+    [
+        (TWO_DAYS, {"start": "2030-05-07"}, "outside it.*from 2031-05-06 00:00 to 2031-05-08"),
+        (TWO_DAYS, {"start": "2031-05-07", "stop": "2031-05-07"}, "nothing lies"),
+        (TWO_DAYS, {"start": "07/05/2031"}, "should be a local time"),
+        (TWO_DAYS, {"stop": "2031-05-07T00:00Z"}, "no offset"),
+        (series([6, 7, 8, 9], header="hour,b"), {"start": "2031-05-07"}, "no dates"),
+        (series([200_000_000, 201_800_000], (1, 3)), {}, "plain numbers.*time_ms"),
+        (series([f"{t} CET+1" for t in TIMES]), {}, "offset from UTC alone"),
+        ("date,hour,b\n2031-05-16,23,1\n2031-05-16,24,2\n", {}, "line 3.*counts from 1"),
+        (long([*polled(), (0, "007", 5)]), {"cell_column": "cell"}, "line 8.*earlier row"),
+        (long([*polled(), (0, "", 5)]), {"cell_column": "cell"}, "line 8.*needs its cell"),
+        (long(polled(("a", "Total"))), {"cell_column": "cell", "deal": True}, "holds totals"),
+        (long(polled()), {"cell_column": "cel"}, "did you mean 'cell'"),
+        (series(), {"value_column": "traffic", "deal": True}, "no effect"),
+    ],
+)
+def test_bad_parts_units_and_labels_name_the_cause(read, text, settings, message):
+    with pytest.raises(InputError, match=message):
+        read(text, **settings)
