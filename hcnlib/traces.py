@@ -6,13 +6,13 @@ resampling keeps the amount of traffic, whether the trace is finer or coarser th
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_low
 
 import numpy as np
 
-from hcnlib.checks import InputError
+from hcnlib.checks import InputError, whole_number
 from hcnlib.jit import Floats
 from hcnlib.series import MAX_VALUES, SHORTEN, Series, read_series
 from hcnlib.settings import Trace
@@ -22,7 +22,7 @@ from hcnlib.times import DAY_S, Clock, read_times, time_columns
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
-    """A traffic source that replays a trace, the same under every seed."""
+    """A traffic source that replays a trace."""
 
     config: Trace
     edges_s: Floats  # (steps + 1,) from 0
@@ -32,23 +32,35 @@ class Recorded:
     start_weekday: int  # Monday is 0, and so is a trace without dates
     mean: Floats  # (regions,) over the whole trace, so that a state means the same in every part
     notes: list[str]
+    first: int = 0  # the epoch at which a run begins
 
     @property
     def epochs(self) -> int:
         """The whole epochs that the trace covers."""
         return int(self.edges_s[-1] / self.epoch_s + 1e-9)
 
+    def starting(self, start: int | None, epochs: int, rng: np.random.Generator) -> "Recorded":
+        """The trace from epoch `start` on. If that is None, the settings say where it begins."""
+        if start is None and self.config.random_start:
+            room = self.epochs if self.config.repeat else self.epochs - epochs + 1
+            start = int(rng.integers(max(room, 1)))
+        first = whole_number("start", start or 0, least=0)
+        days, hour = divmod(self.start_hour + first * self.epoch_s / 3600, 24)
+        weekday = int(self.start_weekday + days) % 7
+        return replace(self, first=first, start_hour=hour, start_weekday=weekday)
+
     def levels(self, epochs: int, rng: np.random.Generator) -> Floats:
-        if epochs > self.epochs and not self.config.repeat:
+        end = self.first + epochs
+        if end > self.epochs and not self.config.repeat:
             raise InputError(
                 f"{self.config.file} covers {self.epochs:,} epochs of {self.epoch_s:g} s, not "
-                f"{epochs:,}; run fewer, or set traffic.trace.repeat = true"
+                f"{end:,}; run fewer, or set traffic.trace.repeat = true"
             )
-        laps, within_s = np.divmod(np.arange(epochs + 2) * self.epoch_s, self.edges_s[-1])
+        laps, within_s = np.divmod(np.arange(self.first, end + 2) * self.epoch_s, self.edges_s[-1])
         totals = [np.interp(within_s, self.edges_s, f) + laps * f[-1] for f in self.integral_s]
         # Rounding removes the noise of subtracting large sums, so equal values stay equal.
         levels = np.maximum(np.diff(totals).T / self.epoch_s, 0).round(9)
-        if epochs == self.epochs > 0 and not self.config.repeat:
+        if end == self.epochs and epochs > 0 and not self.config.repeat:
             levels[-1] = levels[-2]
         return np.ascontiguousarray(levels)
 

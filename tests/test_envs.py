@@ -223,3 +223,24 @@ def test_a_trained_model_need_not_be_copyable():
 
     table = hcnlib.compare("offloading", [Trained(Model().predict), "all-on"], 5, 2).by_seed()
     assert table.loc["trained"].equals(table.loc["all-on"])
+
+
+def test_an_episode_can_start_anywhere_in_a_trace(tmp_path):
+    (tmp_path / "t.csv").write_text("time_min,traffic\n" + "".join(f"{m},{m}\n" for m in range(60)))
+    traced = hcnlib.load_scenario("sleeping", {"traffic.trace": tmp_path / "t.csv"})
+    whole, env = hcnlib.compare(traced, "all-on", 60, 2), make(traced, epochs=10)
+    assert "same trace" in whole.summary().note["all-on"]
+    seen = env.reset(options={"start": 50})[0]
+    assert seen[-2] == pytest.approx(np.sin(2 * np.pi * 50 / 1440))
+    assert env.step(np.ones(10, int))[4]["cost"] == pytest.approx(whole.epochs.cost[50])
+    with pytest.raises(InputError, match="covers 60 epochs"):
+        env.reset(options={"start": 51})
+    varied = hcnlib.compare(traced.replace({"traffic.trace.random_start": True}), "all-on", 10, 8)
+    assert varied.by_seed().cost.nunique() > 4 and varied.summary().note["all-on"] == ""
+
+
+@pytest.mark.parametrize("build", [make, parallel_env])
+def test_an_option_that_cannot_apply_is_refused(build):
+    for options, message in ({"strat": 3}, "did you mean 'start'"), ({"start": 3}, "a trace"):
+        with pytest.raises(InputError, match=message):
+            build().reset(options=options)

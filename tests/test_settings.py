@@ -11,7 +11,15 @@ from hcnlib import layouts
 from hcnlib.layers import flatten
 from hcnlib.policies import POLICIES
 
-TESTED_ELSEWHERE = ("format", "model", "select", "traffic.trace", "traffic.daily", "radio.gains")
+TESTED_ELSEWHERE = (
+    "format",
+    "model",
+    "select",
+    "columns",
+    "traffic.trace",
+    "traffic.daily",
+    "radio.gains",
+)
 PROFILE = {"cos": [1], "sin": [1], "noise_sd": 0}
 DAILY = {"business_share": 0.5, "noise_memory_s": 600, "noise_correlation": 0}
 CONTEXT = {
