@@ -9,6 +9,7 @@ import hcnlib
 from benchmarks.pages import publish
 from benchmarks.timing import alone, peak_mb, ratios, seconds
 from hcnlib import layouts
+from hcnlib.models.offloading.model import coverage
 
 EPOCHS = 400
 
@@ -37,7 +38,7 @@ def running(city):
 def dense_loads(scenario, demand, on, load):
     """The fixed point with every gain kept, in plain NumPy."""
     network, busy = scenario.network, np.flatnonzero(demand)
-    macro, small = network.coverage(100)
+    macro, small = coverage(network, 100)
     server, columns = np.where((small >= 0) & on[small], small, macro)[busy], np.arange(len(busy))
     others_w = network.tx_w[:, None] * scenario.gains(busy)
     signal_w = others_w[server, columns]

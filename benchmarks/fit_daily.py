@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 
-from hcnlib.traffic import harmonics
+from hcnlib.models.traffic import harmonics
 
 HARMONICS, LAG, STEP_S = 3, 6, 600
 

@@ -24,7 +24,8 @@ import hcnlib.envs
 from benchmarks import cities, peers
 from benchmarks.pages import machine, publish
 from benchmarks.timing import alone, peak_mb, rate, ratios, seconds
-from hcnlib import layouts, report
+from hcnlib import layouts
+from hcnlib.inputs import bundle
 from hcnlib.policies import POLICIES
 
 NETWORKS = {  # the model, and a layout. No setting or kernel was tuned on the generated ones.
@@ -91,9 +92,9 @@ def wall_s(*arguments):
 def command_rate(scenario, seeds=5, epochs=3000):
     """`hcnlib run` in wall time, from start-up to tables and plots."""
     with tempfile.TemporaryDirectory() as folder:
-        report.unpack(report.pack(scenario.settings), Path(folder))
+        bundle.unpack(bundle.pack(scenario.settings), Path(folder))
         options = [f"--seeds={seeds}", f"--epochs={epochs}", f"--out={folder}/run", "--overwrite"]
-        path = f"{folder}/{report.SCENARIO}"
+        path = f"{folder}/{bundle.SCENARIO}"
         return seeds * epochs / wall_s("run", path, "--policy=factored", *options)
 
 

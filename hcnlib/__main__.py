@@ -1,3 +1,3 @@
-from hcnlib.cli import main
+from hcnlib.commands.cli import main
 
 raise SystemExit(main())

@@ -13,11 +13,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pydantic
 
+from hcnlib.arrays import Bools
 from hcnlib.checks import InputError, Settings, amounts
-from hcnlib.episode import Task, baseline_pattern, checked_pattern
+from hcnlib.engine.episode import Task, baseline_pattern, checked_pattern
+from hcnlib.engine.jit import generic
 from hcnlib.files import replacing
 from hcnlib.interface import Agent, Feedback, Info, Observation
-from hcnlib.jit import Bools, generic
 
 FORMAT = 1
 Arrays = dict[str, np.ndarray]

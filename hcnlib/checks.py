@@ -10,7 +10,7 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from hcnlib.jit import Bools, Floats
+from hcnlib.arrays import Bools, Floats
 
 
 class InputError(ValueError):
@@ -46,6 +46,17 @@ Fraction = Annotated[Real, pydantic.Field(ge=0, le=1)]
 Discount = Annotated[Real, pydantic.Field(ge=0, lt=1)]
 Count = Annotated[int, pydantic.BeforeValidator(_not_a_flag), pydantic.Field(ge=0)]
 PositiveCount = Annotated[Count, pydantic.Field(ge=1)]
+
+
+def within(low: float, high: float, unit: str) -> Any:
+    """Refuses a value that can only be a slip of units, such as GHz for MHz."""
+
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise InputError(f"should be in {unit}, from {low:g} to {high:g}, not {value:g}")
+        return value
+
+    return pydantic.AfterValidator(check)
 
 
 class Settings(pydantic.BaseModel):

@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 from hcnlib.agents import Policy
+from hcnlib.arrays import Bools, Floats
 from hcnlib.checks import InputError, refusing_shortage, whole_number
-from hcnlib.episode import COLUMNS, MAX_VALUES, Task
+from hcnlib.engine.episode import MAX_VALUES, Task
+from hcnlib.engine.loop import run
+from hcnlib.engine.progress import bar, counting
 from hcnlib.interface import Agent
-from hcnlib.jit import Bools, Floats
-from hcnlib.loop import run
 from hcnlib.policies import policy
-from hcnlib.progress import bar, counting
 from hcnlib.results import Result
 from hcnlib.scenario import load_scenario
 
@@ -133,7 +133,7 @@ def compare(
         "seed": np.repeat([seed for _, seed in keys], lengths),
         **{
             name: np.empty(sum(lengths), kind)
-            for name, kind in {"epoch": int, **COLUMNS, "diverged": bool}.items()
+            for name, kind in {"epoch": int, **task.info.columns, "diverged": bool}.items()
         },
     }
     history = np.empty((sum(lengths), task.info.cells), bool)
@@ -149,7 +149,7 @@ def compare(
         for key, done in zip(order, finished, strict=True):
             _check_room(key[0], done.agent, len(seeds))
             own = slice(ends[key] - len(done.record), ends[key])
-            for name, values in zip(COLUMNS, done.record.T, strict=True):
+            for name, values in zip(task.info.columns, done.record.T, strict=True):
                 columns[name][own] = values
             columns["epoch"][own] = np.arange(epochs - len(done.record), epochs)
             columns["diverged"][own], history[own] = done.diverged, done.patterns

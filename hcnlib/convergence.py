@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.integrate import solve_ivp
 
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.engine.episode import COST
+from hcnlib.engine.loop import run
 from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Floats, Ints
-from hcnlib.loop import run
 from hcnlib.scenario import Scenario
 
 
@@ -75,5 +76,5 @@ def sample(scenario: Scenario, epochs: int, seed: int) -> Sample:
     episode, recorder = run(scenario, _Recorder(), epochs, seed)
     users, cell = np.array(recorder.states, float), scenario.home[recorder.hotspots]
     return Sample(
-        users, users * episode.history[:, cell], episode.record[:, 1], cell[:, None] == cell
+        users, users * episode.history[:, cell], episode.record[:, COST], cell[:, None] == cell
     )

@@ -1,28 +1,30 @@
-"""A look inside the offloading model's fixed point, one application of (4)-(9) at a time."""
+"""A look inside the load coupling's fixed point, one application of Chen's (4)-(9) at a time."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hcnlib import offloading
-from hcnlib.checks import InputError, amounts
-from hcnlib.episode import checked_pattern
-from hcnlib.jit import Floats, Ints
-from hcnlib.model import new_cells
+from hcnlib.arrays import Floats, Ints
+from hcnlib.checks import amounts
+from hcnlib.engine.episode import checked_pattern
+from hcnlib.models.contract import Links
 from hcnlib.scenario import Scenario
+
+
+def _links(scenario: Scenario, on: ArrayLike, load: ArrayLike) -> Links:
+    info = scenario.info
+    return scenario.model.links(
+        checked_pattern(info, on), amounts("load", load, info.cells, "cell")
+    )
 
 
 def links(scenario: Scenario, on: ArrayLike, load: ArrayLike) -> tuple[Ints, Floats]:
     """Each location's serving cell and rate in bit/s, if the cells had the given loads."""
-    if not isinstance(scenario.model, offloading.Offloading):
-        raise InputError("only the offloading model has load coupling")
-    activity = np.minimum(amounts("load", load, scenario.info.cells, "cell"), 1)
-    return offloading.links(scenario.model, new_cells(checked_pattern(scenario.info, on)), activity)
+    return _links(scenario, on, load)[:2]
 
 
 def sinr_db(scenario: Scenario, demand: ArrayLike, on: ArrayLike) -> Floats:
     """(4) and (5) at each location, at the loads that the demand leads to."""
-    _, rate_bps = links(scenario, on, scenario.evaluate(demand, on).load)
-    return 10 * np.log10(np.expm1(np.log(2) * rate_bps / scenario.model.bandwidth_hz))
+    return 10 * np.log10(_links(scenario, on, scenario.evaluate(demand, on).load).sinr)
 
 
 def load_map(scenario: Scenario, demand: ArrayLike, on: ArrayLike, load: ArrayLike) -> Floats:

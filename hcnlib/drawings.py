@@ -3,7 +3,8 @@
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse
 
-from hcnlib.maps import MACRO, SMALL, USER
+from hcnlib.maps import USER
+from hcnlib.models.tiered import MACRO, SMALL
 
 
 def _mast(

@@ -15,13 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError, whole_number
-from hcnlib.episode import baseline_pattern, checked_pattern
+from hcnlib.engine.episode import baseline_pattern, checked_pattern
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import copy
 from hcnlib.interface import Agent, Observation
-from hcnlib.jit import Bools, Floats, Ints, compiled
 from hcnlib.mdp import MDP
-from hcnlib.model import Cells, Objective, arrive, fresh, serve
-from hcnlib.numerics import copy
+from hcnlib.models.operations import Cells, arrive, fresh, serve
 from hcnlib.policies.codes import encode
 from hcnlib.scenario import Scenario
 
@@ -29,14 +30,13 @@ MAX_TRANSITIONS = 50_000_000
 
 
 class Chain(NamedTuple):
-    """A model, in the sense of `hcnlib.model`, that looks everything up."""
+    """A simulator that looks everything up."""
 
     states: Ints  # (X, entries)
     switchable: Ints
     cost: Floats  # (X, Y)
     measured: Floats  # (X, Y, 2, cells) load and power
     cumulative: Floats  # (X, Y, X)
-    objective: Objective
     now: Ints  # (2,) the state, and the action taken in it or -1
 
 
@@ -88,9 +88,9 @@ class Listed:
         finish: float | None = None,
         qos_limited: bool = False,
     ) -> None:
-        info, traffic = scenario.info, scenario.settings.traffic
+        info, traffic = scenario.info, scenario.model.settings.traffic
         if (
-            info.model != "offloading"
+            info.state_unit != "users"
             or traffic.daily
             or traffic.trace
             or (traffic.markov and traffic.markov.per_cell)
@@ -154,13 +154,12 @@ class Listed:
         self.keeps_qos = keeps_qos[x]
         """For each traffic state and pattern, whether (13b) holds."""
         self.transition = transition.reshape(len(x), -1, len(x))
-        self.model = Chain(
+        self.simulator = Chain(
             self.states,
             small,
             cost[x],
             measured[x],
             self.transition.cumsum(2),
-            info.objective,
             np.array([0, -1]),
         )
         self.info = dataclasses.replace(
@@ -195,13 +194,15 @@ class Listed:
         If `restricted`, a pattern is available only if it leaves empty small cells off and, where
         some such pattern keeps (13b), does so too.
         """
-        count, actions = self.model.cost.shape
+        count, actions = self.simulator.cost.shape
         transition = np.zeros((count, *self._extra, actions, count, *self._extra))
         cost = np.zeros(transition.shape[:4])
         for (x, before, pending), y in itertools.product(self._full_states(), range(actions)):
             runs = pending if self.info.delayed else y
             woken = self.patterns[runs] & ~self.patterns[before]
-            cost[x, before, pending, y] = self.model.cost[x, runs] + self.info.switch_on_w @ woken
+            cost[x, before, pending, y] = (
+                self.simulator.cost[x, runs] + self.info.switch_on_w @ woken
+            )
             after = runs % self._extra[0], y % self._extra[1]
             transition[x, before, pending, y, :, *after] = self.transition[x, runs]
         if restricted:
@@ -223,5 +224,8 @@ class Listed:
             for x, b, p in self._full_states()
         )
         return np.array(
-            [encode(checked_pattern(self.info, agent.act(o)), self.model.switchable) for o in seen]
+            [
+                encode(checked_pattern(self.info, agent.act(o)), self.simulator.switchable)
+                for o in seen
+            ]
         )

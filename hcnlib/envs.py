@@ -10,17 +10,17 @@ from os import PathLike
 from typing import Any, NamedTuple
 
 import gymnasium
-import numba
 import numpy as np
 import pettingzoo
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from hcnlib.agents import checked_observation
+from hcnlib.arrays import Bools, Ints
 from hcnlib.checks import InputError, flags, unknown, whole_number
-from hcnlib.episode import COLUMNS, Episode, advance, begin, observe
+from hcnlib.engine.episode import Episode, advance, begin, observe
+from hcnlib.engine.jit import bound, compiled, portable
 from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Ints, compiled
 from hcnlib.policies.codes import MAX_BITS, decode, state_stretches, sum_by_cell
 from hcnlib.scenario import Scenario, load_scenario
 
@@ -28,6 +28,8 @@ REWARD_UNIT_W = 1000.0
 """The reward is minus the epoch's cost, in this unit."""
 CEILING = 4.0
 """Where the observed traffic and loads are cut off."""
+STATE_SCALE = {"users": 1000, "busy": 2}
+"""By the state's unit, one more than the amount in a home region that is observed as 1."""
 Vector = NDArray[np.float32]
 Source = Scenario | str | PathLike[str]
 _BITS = frozenset((0, 1))
@@ -44,7 +46,7 @@ class Layout(NamedTuple):
 
 def _layout(info: Info) -> Layout:
     # No scale depends on the traffic, so a vector means the same to an agent at any demand.
-    gain = 1 / np.log(1000 if info.model == "offloading" else 2)
+    gain = 1 / np.log(STATE_SCALE[info.state_unit])
     size = (3 + info.delayed) * info.cells + 2
     return Layout(state_stretches(info), gain, info.objective.load_limit, size)
 
@@ -68,7 +70,7 @@ def _describe(layout: Layout, seen: Observation, vector: Vector) -> None:
     vector[-2], vector[-1] = np.sin(seen.hour * np.pi / 12), np.cos(seen.hour * np.pi / 12)
 
 
-@compiled
+@portable
 def _step(episode: Episode, pattern: Bools, layout: Layout, vector: Vector) -> None:
     advance(episode, pattern)
     _describe(layout, observe(episode), vector)
@@ -136,18 +138,10 @@ class NetworkEnv(gymnasium.Env[Vector, Any]):
         self._pattern, self._vector = ~info.switchable, np.zeros(self._layout.size, np.float32)
         self._episode: Any = None
         self._kernel: Any = None
-        self._epoch = self.epochs
+        self._epoch, self._columns = self.epochs, tuple(info.columns)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_kernel": None}  # machine code cannot be pickled
-
-    def _bind(self) -> Any:
-        # Working out an Episode's type on each call would add a third to the step, and the
-        # type never changes, so call the machine code for that type directly.
-        arguments = self._episode, self._pattern, self._layout, self._vector
-        bind = getattr(_step, "compile", None)
-        self._kernel = bind(tuple(map(numba.typeof, arguments))) if bind else _step
-        return self._kernel
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -176,9 +170,12 @@ class NetworkEnv(gymnasium.Env[Vector, Any]):
         epoch = self._epoch
         if epoch >= self.epochs:
             raise InputError("no episode is running; call reset before step")
-        (self._kernel or self._bind())(self._episode, self._pattern, self._layout, self._vector)
+        arguments = self._episode, self._pattern, self._layout, self._vector
+        if self._kernel is None:
+            self._kernel = bound(_step, *arguments)
+        self._kernel(*arguments)
         self._epoch = epoch + 1
-        info = dict(zip(COLUMNS, self._episode.record[epoch].tolist()))  # noqa: B905 (it is slow)
+        info = dict(zip(self._columns, self._episode.record[epoch].tolist()))  # noqa: B905 (it is slow)
         reward = -info["cost"] / REWARD_UNIT_W
         return self._vector.copy(), reward, False, self._epoch == self.epochs, info
 

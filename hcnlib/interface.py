@@ -1,13 +1,26 @@
 """All that a policy is told. It never sees the gains, the file sizes or the traffic to come."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hcnlib.jit import Bools, Floats, Ints
-from hcnlib.model import Objective
+from hcnlib.arrays import Bools, Floats, Ints
+
+StateUnit = Literal["users", "busy"]
+Fallback = Literal["manager", "neighbours"]
+
+
+class Objective(NamedTuple):
+    """What an operator adds to power for a cell's load."""
+
+    load_limit: float
+    overload_w: float
+    """For each unit of load over the limit: Chen's (13b) as a penalty."""
+    delay_w: float
+    """For each flow in service: TACT's weight ς."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +28,7 @@ class Info:
     """What an operator knows before the first epoch: its own equipment and its own objective."""
 
     model: str
-    """``"offloading"`` or ``"sleeping"``."""
+    """The model's name. A policy should ask for what it needs instead, as below."""
     names: tuple[str, ...]
     """The cells, in the order of every per-cell array."""
     is_macro: Bools
@@ -40,16 +53,21 @@ class Info:
     """The length of an epoch."""
     network_id: str
     """Equal for two scenarios when a learnt policy can move between them."""
+    baseline: str
+    """The policy that leaves the network alone: all-off in offloading, and otherwise all-on."""
+    state_unit: StateUnit
+    """What the state holds: the `users` at each location, or 1 for each `busy` home region."""
+    fallback: Fallback
+    """Who serves a sleeping cell's users: its `manager`, or whichever `neighbours` are on."""
+    defaults: Mapping[str, Mapping[str, Any]]
+    """By policy, the values that suit this model for settings that are left unset."""
+    columns: Mapping[str, type]
+    """The measures that each epoch records."""
 
     @property
     def cells(self) -> int:
         """The number of cells."""
         return len(self.names)
-
-    @property
-    def baseline(self) -> str:
-        """The policy that leaves the network alone: all-off in offloading, all-on in sleeping."""
-        return "all-on" if self.model == "sleeping" else "all-off"
 
 
 class Observation(NamedTuple):
@@ -60,7 +78,7 @@ class Observation(NamedTuple):
     hour: float
     """The time of day, from 0 to 24."""
     state: Ints
-    """In offloading, the users at each location. In sleeping, 1 for each busy home region."""
+    """The traffic, as `Info.state_unit` describes it."""
     on: Bools
     """The pattern that ran in the last epoch."""
     action: Bools

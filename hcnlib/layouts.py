@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from hcnlib.arrays import Floats
 from hcnlib.checks import InputError, amounts, whole_number
-from hcnlib.jit import Floats
 from hcnlib.scenario import Scenario
 
 Overrides = dict[str, Any]

@@ -9,38 +9,21 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
-from hcnlib import coupling, sleeping
-from hcnlib.episode import checked_pattern
-from hcnlib.jit import Floats, Ints
-from hcnlib.plots import literal
+from hcnlib import coupling
+from hcnlib.arrays import Floats, Ints
+from hcnlib.engine.episode import checked_pattern
 from hcnlib.scenario import Scenario
 
-MACRO, SMALL, USER = "#0072B2", "#D55E00", "#009E73"
+USER = "#009E73"
 
 
 def sites(
     scenario: Scenario, ax: Axes, on: ArrayLike | None = None, **settings: Any
 ) -> pd.DataFrame:
-    """Macros as squares and small cells as circles, hollow when off."""
+    """The cells, hollow when off: macros as squares and small cells as circles."""
     network = scenario.network
     active = np.ones(network.cells, bool) if on is None else checked_pattern(scenario.info, on)
-    few = network.cells <= 30
-    for tier, marker, colour in ((network.is_macro, "s", MACRO), (~network.is_macro, "o", SMALL)):
-        faces = np.where(active[tier], colour, "white")
-        x, y = network.xy_m[tier].T
-        ax.scatter(
-            x,
-            y,
-            45 if few else 14,
-            faces,
-            marker=marker,
-            edgecolors="black",
-            zorder=3,
-            linewidths=0.8,
-        )
-    box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6}
-    for name, xy in zip(network.names, network.xy_m, strict=True) if few else ():
-        ax.annotate(literal(name), xy, (6, 5), textcoords="offset points", fontsize=8, bbox=box)
+    scenario.model.draw(ax, active)
     width_m, height_m = network.columns * network.step_m, network.rows * network.step_m
     ax.set(xlim=(0, width_m), ylim=(0, height_m), aspect="equal", xlabel="x (m)", ylabel="y (m)")
     ax.locator_params(nbins=4)
@@ -65,8 +48,6 @@ def _paint(
 
 def servers(scenario: Scenario, on: ArrayLike, load: Floats) -> Ints:
     """The cell that serves each location under a pattern, at the given loads."""
-    if isinstance(scenario.model, sleeping.Sleeping):
-        return sleeping.servers(scenario.model, checked_pattern(scenario.info, on), load)
     return coupling.links(scenario, on, load)[0]
 
 

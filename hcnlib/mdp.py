@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError
-from hcnlib.jit import Bools, Floats, Ints
 
 
 class Solution(NamedTuple):

@@ -3,19 +3,23 @@
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import ipywidgets
 import matplotlib.pyplot as plt
+import nbformat
 import pandas as pd
 from IPython.display import Markdown, display
 
-from hcnlib.figures import FOLDER_VARIABLE, drawn_by
 from hcnlib.files import write_csv
 from hcnlib.resources import shipped
 from hcnlib.results import markdown, readable
+
+FOLDER_VARIABLE = "HCNLIB_FIGURES"
+"""Notebooks save figures only when this names a folder, so reading or testing writes nothing."""
 
 
 def show(name: str, *numbers: pd.DataFrame) -> None:
@@ -55,6 +59,13 @@ def sliders(draw: Callable[..., Any], **controls: Any) -> None:
 def table(rows: pd.DataFrame, **digits: int) -> None:
     """Show the named columns to that many decimals, each with its 95% interval if it has one."""
     say(markdown(readable(rows, digits) if digits else rows))
+
+
+def drawn_by(path: Path, functions: str = "show") -> list[str]:
+    """The names that a notebook passes to `show`, or to other functions in a regular expression."""
+    cells = nbformat.read(path, as_version=4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    return re.findall(rf'\b(?:{functions})\(\s*"([\w-]+)"', code)
 
 
 def figure_index() -> pd.DataFrame:

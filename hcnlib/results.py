@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from hcnlib.capacity import why_overloaded
+from hcnlib.arrays import Bools, Floats
 from hcnlib.checks import InputError, unknown, whole_number
-from hcnlib.episode import COLUMNS, Task
+from hcnlib.engine.episode import Task
+from hcnlib.engine.loop import run
 from hcnlib.interface import Agent, Info
-from hcnlib.jit import Bools, Floats
-from hcnlib.loop import run
+from hcnlib.models.capacity import why_overloaded
 from hcnlib.policies import POLICIES
 from hcnlib.policies.oracles import Optimum
 from hcnlib.scenario import Scenario
@@ -67,16 +67,16 @@ class Result:
         end = int(self.epochs["epoch"].max()) + 1
         first = end - min(map(len, self.patterns.values()))
         start, stop = checked_window(window, first, end)
-        sums = []
+        sums, columns = [], list(self.info.columns)
         for row in range(0, len(self.epochs), BLOCK_ROWS):
             block = self.epochs.iloc[row : row + BLOCK_ROWS]
             block = block[block["epoch"].between(start, stop - 1)]
-            sums.append(block.groupby(RUN, sort=False)[[*COLUMNS, "diverged"]].sum())
+            sums.append(block.groupby(RUN, sort=False)[[*columns, "diverged"]].sum())
         means = pd.concat(sums).groupby(RUN, sort=False).sum() / (stop - start)
         if self.info.switch_on_w.any():
             for (label, seed), agent in self.policies.items():
                 if type(agent) is Optimum and (start, stop) != (agent.start, end):
-                    means.loc[(label, seed), list(COLUMNS)] = self._optimum(start, stop, seed)
+                    means.loc[(label, seed), columns] = self._optimum(start, stop, seed)
         diverged = means.pop("diverged") > 0
         means["kwh_per_day"] = (means["power_w"] + means["switch_cost"]) * 24 / 1000
         return means.assign(diverged=diverged)
@@ -109,7 +109,7 @@ class Result:
                 usual = self.patterns[label, own.index[0]].mean(0) >= 0.5
                 notes.append(
                     f"the network cannot carry this traffic (highest load {load:,.1f}): "
-                    + why_overloaded(scenario, usual)
+                    + why_overloaded(scenario.model, usual)
                 )
         return notes
 

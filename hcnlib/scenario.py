@@ -9,20 +9,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import pdtrik
 
-from hcnlib import build, layers
+from hcnlib.arrays import Floats
 from hcnlib.checks import InputError, amounts, refusing_shortage
-from hcnlib.episode import checked_pattern
+from hcnlib.engine.episode import COLUMNS, checked_pattern
+from hcnlib.engine.versions import digest
+from hcnlib.inputs import layers
+from hcnlib.inputs.traces import Recorded
 from hcnlib.interface import Info
-from hcnlib.jit import Floats, digest
-from hcnlib.model import new_cells, serve, unserved_bps, with_demand
-from hcnlib.settings import OffloadingSettings
-from hcnlib.sites import read_sites
-from hcnlib.traces import Recorded
+from hcnlib.models.contract import validate
+from hcnlib.models.operations import new_cells, serve, unserved_bps, with_demand
 
 NEIGHBOURS = 32
-MAX_USERS = 100_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,25 +43,19 @@ class Scenario:
     """Made by `load_scenario`. It never changes; `replace` gives a variant."""
 
     @refusing_shortage("this network", "raise area.step_m, or take a smaller area")
-    def __init__(self, name: str, flat_settings: layers.Table) -> None:
+    def __init__(self, name: str, flat_settings: layers.Flat) -> None:
         self.name, self.flat_settings = name, flat_settings
         self._scaled: dict[float, Scenario] = {}
-        self.settings = settings = layers.validate(flat_settings)
-        self.sites, size_m, self.notes = read_sites(settings)
-        self.network = network = build.build_network(settings, self.sites, size_m)
-        if isinstance(settings, OffloadingSettings):
-            self._parts = build.build_offloading(settings, network)
-        else:
-            height_m = build.site_values(settings, self.sites, "height_m")
-            self._parts = build.build_sleeping(settings, network, height_m)
-        self.model, self.gains, self.source, self.home = self._parts[:4]
-        self.start_hour = self.source.start_hour
-        self.notes += [*getattr(self.source, "notes", []), *self._parts.notes]
+        kind, self.settings = validate(flat_settings)
+        self.model = model = kind(self.settings)
+        self.sites, self.notes, self.network = model.sites, model.notes, model.network
+        self.gains, self.source, self.home = model.gains, model.source, model.home
+        self.simulator, self.start_hour = model.simulator, model.source.start_hour
 
     def __repr__(self) -> str:
-        network, macros = self.network, self.network.is_macro.sum()
+        network = self.network
         return (
-            f"<Scenario {self.name}: {macros} macro and {network.cells - macros} small cells, "
+            f"<Scenario {self.name}: {self.model.describe()}, "
             f"{network.columns} x {network.rows} locations of {network.step_m:g} m>"
         )
 
@@ -80,11 +72,11 @@ class Scenario:
 
     def mean_users(self) -> Floats:
         """Mean arrivals in an epoch, one value a location."""
-        return self._parts.users * self.source.mean[self._parts.region]
+        return self.model.mean_users()
 
     def mean_demand_bps(self) -> Floats:
         """Mean demand, one value a location."""
-        return self.mean_users() * self.settings.traffic.file_bits / self.settings.timing.epoch_s
+        return self.model.mean_demand_bps()
 
     def evaluate(self, demand: ArrayLike, on: ArrayLike) -> Outcome:
         """Loads, power and cost of one pattern. Nothing is woken, and switching is not charged.
@@ -93,7 +85,7 @@ class Scenario:
         """
         demand_bps = amounts("demand", demand, self.network.locations, "location")
         cells = new_cells(checked_pattern(self.info, on))
-        cost = serve(with_demand(self.model, demand_bps), cells, False)
+        cost = serve(with_demand(self.simulator, demand_bps), cells, False)
         lost_bps = unserved_bps(cells) if cells.on.any() else float(demand_bps.sum())
         return Outcome(cells.load, cells.power_w, float(cells.power_w.sum()), cost, lost_bps)
 
@@ -110,43 +102,33 @@ class Scenario:
             source = source.starting(start, epochs, level_rng)
         elif start is not None:
             raise InputError("start needs a scenario whose traffic is a trace")
-        levels = source.levels(epochs, level_rng)
-        if self._parts.groups is not None:
-            region, users = self._parts.groups
-            expected = levels[:, region] * users
-            if (most := expected.sum(1).max()) > MAX_USERS:
-                raise InputError(
-                    f"{most:.3g} users an epoch pass the limit, {MAX_USERS:,}; lower traffic.scale"
-                )
-            levels = user_rng.poisson(expected).astype(float)
-        return np.ascontiguousarray(levels, float), source.start_hour
+        amounts = self.model.amounts(source.levels(epochs, level_rng), user_rng)
+        return np.ascontiguousarray(amounts, float), source.start_hour
 
     @cached_property
     def info(self) -> Info:
         """What policies are told about this scenario."""
-        network, settings = self.network, self.settings
-        if isinstance(settings, OffloadingSettings):
-            switchable, state_cell = ~network.is_macro, self.home
-            mean, which = np.unique(self.mean_users(), return_inverse=True)
-            levels = np.ceil(np.nan_to_num(pdtrik(0.999, mean))).astype(int)[which] + 1
-        else:
-            switchable, state_cell = np.ones(network.cells, bool), np.arange(network.cells)
-            levels = np.full(network.cells, 2)
-        layout = (switchable, network.is_macro, network.xy_m.round(3), state_cell)
+        model, network, settings = self.model, self.network, self.settings
+        layout = (model.switchable, network.is_macro, network.xy_m.round(3), model.state.cell)
         return Info(
             model=settings.model,
             names=network.names,
             is_macro=network.is_macro,
-            switchable=switchable,
+            switchable=model.switchable,
             manager=network.manager,
             neighbours=network.neighbours(NEIGHBOURS),
-            state_cell=state_cell,
-            state_levels=levels,
-            objective=self.model.objective,
+            state_cell=model.state.cell,
+            state_levels=model.state.levels,
+            objective=model.objective,
             switch_on_w=settings.cost.switch_on_epochs * network.static_w,
             delayed=settings.timing.delay,
             epoch_s=settings.timing.epoch_s,
             network_id=digest(array.astype("<f8").tobytes() for array in layout),
+            baseline=model.baseline,
+            state_unit=model.state_unit,
+            fallback=model.fallback,
+            defaults=model.policy_defaults,
+            columns=COLUMNS | dict.fromkeys(model.columns, float),
         )
 
 

@@ -22,16 +22,17 @@ import pandas as pd
 import platformdirs
 from tqdm import tqdm
 
-from hcnlib import layers
 from hcnlib.agents import Policy
 from hcnlib.checks import InputError, whole_number
 from hcnlib.comparison import Policies, compare, job_count, labelled, seed_list
-from hcnlib.episode import COLUMNS
+from hcnlib.engine.episode import COLUMNS
+from hcnlib.engine.versions import VERSIONS, digest
 from hcnlib.files import replacing
+from hcnlib.inputs import layers
+from hcnlib.inputs.bundle import SCENARIO, Files, pack, unpack
 from hcnlib.interface import Agent
-from hcnlib.jit import digest
+from hcnlib.models.contract import Model, is_built_in, register, validate
 from hcnlib.policies import POLICIES
-from hcnlib.report import SCENARIO, VERSIONS, Files, pack, unpack
 from hcnlib.results import Window, checked_window
 from hcnlib.scenario import Scenario, load_scenario
 
@@ -54,6 +55,7 @@ class Job(NamedTuple):
     seed: int
     window: tuple[int, int]
     versions: dict[str, str]
+    model: type[Model]  # a worker may not know one that was registered from outside
 
 
 def scored_window(window: Window, agents: Iterable[Agent], epochs: int) -> tuple[int, int]:
@@ -109,9 +111,9 @@ def _stored(path: Path) -> Row | None:
     """A finished run. One that is damaged, or in another format, is run again."""
     try:
         saved = json.loads(path.read_bytes())
-        row = {name: saved["row"][name] for name in (*COLUMNS, "kwh_per_day", "diverged")}
-        return row if saved["format"] == FORMAT else None
-    except (OSError, ValueError, KeyError, TypeError):
+        whole = saved["row"].keys() >= {*COLUMNS, "kwh_per_day", "diverged"}
+        return saved["row"] if whole and saved["format"] == FORMAT else None
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
 
 
@@ -139,6 +141,7 @@ def _work(job: Job, files: Files, agent: Agent) -> tuple[int, Row]:
             f"a worker has another version of {', '.join(differ)}; install the same everywhere, "
             "then restart the workers and this process"
         )
+    register(job.model)
     result = compare(_scenario(job.setting, files), {job.label: agent}, job.epochs, [job.seed])
     return job.number, result.by_seed(job.window).to_dict("records")[0]
 
@@ -209,16 +212,17 @@ def sweep(
     rows: list[Row] = []
     todo, files, paths = [], {}, {}
     for columns, overrides in _variants(settings, len(agents) * len(seeds)):
-        packed = pack(layers.validate(layers.stack(base, overrides, Path())))
+        model, checked = validate(layers.stack(base, overrides, Path()))
+        packed = pack(checked)
         setting = digest(packed.values())
         for label, seed in itertools.product(agents, seeds):
             number, row = len(rows), None
-            if folder and identities[label]:
+            if folder and identities[label] and is_built_in(model):
                 key = json.dumps([setting, identities[label], epochs, seed, window, VERSIONS])
                 paths[number] = folder / f"{digest([key.encode()])}.json"
                 row = _stored(paths[number])
             if row is None:
-                todo.append(Job(number, setting, label, epochs, seed, window, VERSIONS))
+                todo.append(Job(number, setting, label, epochs, seed, window, VERSIONS, model))
                 files[setting] = packed
             rows.append({**columns, "policy": label, "seed": seed, **(row or {})})
 

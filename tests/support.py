@@ -7,8 +7,9 @@ import twin
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.episode import baseline_pattern, begin, go_to
+from hcnlib.engine.episode import baseline_pattern, begin, go_to
 from hcnlib.interface import Feedback, Observation
+from hcnlib.models.operations import demand_of
 
 FOUR_CELLS = layouts.placed([(525, 525), (1500, 1400)], [(1310, 540), (420, 1485)])
 
@@ -49,14 +50,11 @@ def twin_of(scenario):
 def traffic(scenario, epochs, seed):
     """The state and the demand that a run meets in each epoch."""
     episode = begin(scenario, epochs, seed)
-    model, states, demands = episode.model, [], []
+    states, demands = [], []
     for epoch in range(epochs):
         go_to(episode, epoch)
         states.append(episode.state.copy())
-        if scenario.info.model == "offloading":
-            demands.append(model.demand_bps.copy())
-        else:
-            demands.append(model.base_bps * episode.amounts[epoch][model.region])
+        demands.append(demand_of(episode.simulator).copy())
     return np.array(states), np.array(demands)
 
 

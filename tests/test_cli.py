@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import hcnlib
-from hcnlib import report
-from hcnlib.cli import main
+from hcnlib.commands import report
+from hcnlib.commands.cli import main
 
 RUN = "run offloading --policy all-off --epochs 20 --seeds 2 --out out"
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from hcnlib import layers
-from hcnlib.cli import parser
+from hcnlib.commands.cli import parser
+from hcnlib.inputs import layers
 from hcnlib.policies import POLICIES
 
 ROOT = Path(__file__).parent.parent

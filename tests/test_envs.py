@@ -11,8 +11,8 @@ from pettingzoo.test import parallel_api_test
 
 import hcnlib
 from hcnlib import InputError, layouts
+from hcnlib.engine.episode import COLUMNS
 from hcnlib.envs import Trained, parallel_env
-from hcnlib.episode import COLUMNS
 
 VARIANTS = [
     ("offloading", {}),

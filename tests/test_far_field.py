@@ -6,7 +6,8 @@ import pytest
 from support import traffic, twin_of
 
 import hcnlib
-from hcnlib import interference, layouts
+from hcnlib import layouts
+from hcnlib.models import interference
 
 
 def dense_centre(seed, macro_share):
@@ -77,7 +78,7 @@ def test_far_share_trades_error_for_size_and_the_field_repeats():
     )
     assert all(map(np.array_equal, default.model.field.source, again.model.field.source))
     assert default.model.field.received.tobytes() == again.model.field.received.tobytes()
-    sizes = [scenario.model.field.source.size for scenario in (loose, default, tight)]
+    sizes = [scenario.simulator.field.source.size for scenario in (loose, default, tight)]
     assert sizes[0] < sizes[1] < sizes[2]
     assert worst_error(tight, light_to_heavy(tight)) < 0.003
 
@@ -118,7 +119,7 @@ def test_far_field_holds_on_irregular_networks_and_at_any_power(overrides):
     demand = traffic(lumped, 1, 0)[1][0]
     on = lumped.info.is_macro | (rng.random(lumped.info.cells) < 0.5)
     exact = lumped.replace({"radio.far_share": 0}).evaluate(demand, on).load
-    assert not lumped.model.field.exact
+    assert not lumped.simulator.field.exact
     assert lumped.evaluate(demand, on).load == pytest.approx(exact, rel=0.005)
 
 

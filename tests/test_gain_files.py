@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hcnlib import InputError, gain_files, load_scenario, tables
-from hcnlib.gain_files import read_gains
+from hcnlib import InputError, load_scenario
+from hcnlib.inputs import gain_files, tables
+from hcnlib.inputs.gain_files import read_gains
 
 
 @pytest.fixture(scope="module")

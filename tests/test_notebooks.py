@@ -5,7 +5,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from hcnlib.cli import main
+from hcnlib.commands.cli import main
 from hcnlib.notebook import figure_index
 
 ROOT = Path(__file__).parent.parent

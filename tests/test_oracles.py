@@ -8,7 +8,7 @@ from support import Script, bits, home_of, make, small, traffic
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.episode import baseline_pattern
+from hcnlib.engine.episode import baseline_pattern
 from hcnlib.policies import POLICIES, oracles
 from hcnlib.policies.oracles import best_fixed
 
@@ -127,7 +127,7 @@ def test_greedy_prices_few_patterns_on_a_large_network(monkeypatch):
 
     kernel = oracles.price
     monkeypatch.setattr(oracles, "price", counting)
-    monkeypatch.setattr(oracles, "_descend", oracles._descend.py_func)
+    monkeypatch.setattr(oracles, "_descend", oracles._descend.python)
     for side in (2, 4):
         counts.append(0)
         city = paper.replace(layouts.tiled(paper, side))

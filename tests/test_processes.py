@@ -16,7 +16,7 @@ import pytest
 from support import small
 
 import hcnlib
-from hcnlib import progress
+from hcnlib.engine import progress
 from hcnlib.envs import parallel_env
 
 ROOT = Path(__file__).parent.parent
@@ -138,7 +138,7 @@ def test_large_runs_fit_in_6_gb_or_are_refused_before_the_work():
 def test_40_000_cells_find_their_macros_and_neighbours_in_6_gb():
     code = """
         import numpy as np
-        from hcnlib.network import Network
+        from hcnlib.models.network import Network
         xy_m, ones = np.random.default_rng(0).random((40_000, 2)) * 1e4, np.ones(40_000)
         network = Network(("",) * 40_000, np.arange(40_000) < 20_000, xy_m, *[ones] * 3, 9, 9, 1e3)
         print(network.manager.max(), network.neighbours(32).shape)
@@ -166,14 +166,14 @@ def test_odd_networks_stay_within_bounds():
 
 def test_an_unwritable_cache_is_done_without(tmp_path):
     (tmp_path / "file").touch()
-    code = "from hcnlib.numerics import log1p_ratio; print(round(log1p_ratio(1.0, 1.0), 6))"
+    code = "from hcnlib.engine.numerics import log1p_ratio; print(round(log1p_ratio(1.0, 1.0), 6))"
     assert output(code, NUMBA_CACHE_DIR=str(tmp_path / "file" / "cache")) == "0.693147"
 
 
 @pytest.mark.parametrize("name", ["network.py", "interface.py"])
 def test_the_cache_moves_when_a_file_that_kernels_use_changes(name, tmp_path):
     shutil.copytree(ROOT / "hcnlib", tmp_path / "hcnlib")
-    code, cache = "from hcnlib import jit; print(jit._CACHE)", str(tmp_path / "cache")
+    code, cache = "from hcnlib.engine import jit; print(jit._CACHE)", str(tmp_path / "cache")
     before = output(code, cwd=tmp_path, NUMBA_CACHE_DIR=cache)
     with next((tmp_path / "hcnlib").rglob(name)).open("a") as file:
         file.write("TIE = 0.5\n")

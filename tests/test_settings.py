@@ -8,7 +8,7 @@ from support import home_of, make, small
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.layers import flatten
+from hcnlib.inputs.layers import flatten
 from hcnlib.policies import POLICIES
 
 TESTED_ELSEWHERE = (

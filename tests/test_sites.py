@@ -7,9 +7,10 @@ import pytest
 from pyproj import Geod
 from scipy.spatial.distance import pdist
 
-from hcnlib import InputError, layouts, load_scenario, report, selection, sites, tables
+from hcnlib import InputError, layouts, load_scenario
+from hcnlib.inputs import bundle, selection, sites, tables
+from hcnlib.inputs.settings import Select
 from hcnlib.resources import shipped
-from hcnlib.settings import Select
 
 CLEAN = "name,tier,x_m,y_m\n007,macro,500.5,1500\nNA,small,850,400.25\n"
 # On the equator, 0.001 degrees is 111 m. The second and third cells share a site.
@@ -270,9 +271,9 @@ def test_bad_columns(load, columns, message):
 def test_sites_from_a_map_load_and_can_be_packed(load, tmp_path, name, content, overrides):
     scenario = load(content, overrides, name=name)
     assert two_sites_north_of_each_other(scenario)
-    report.unpack(report.pack(scenario.settings), tmp_path / "result")
+    bundle.unpack(bundle.pack(scenario.settings), tmp_path / "result")
     (tmp_path / name).unlink()
-    again = load_scenario(tmp_path / "result" / report.SCENARIO)
+    again = load_scenario(tmp_path / "result" / bundle.SCENARIO)
     pd.testing.assert_frame_equal(again.sites, scenario.sites)
 
 

@@ -7,8 +7,8 @@ from support import Script, bits, small, traffic, twin_of
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.episode import advance, begin
-from hcnlib.sleeping import new_memo, servers
+from hcnlib.engine.episode import advance, begin
+from hcnlib.models.sleeping.simulator import new_memo
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -73,7 +73,7 @@ def test_memo_is_never_stale_and_active_cells_carry_all_traffic(delay_w, slots):
     chain = {"per_cell": True, "stay": 0.7}
     scenario = small("sleeping").replace({"traffic.markov": chain, "cost.delay_w": delay_w})
     episode = begin(scenario, 150, 0)
-    episode = episode._replace(model=episode.model._replace(memo=new_memo(slots, 4, 4)))
+    episode = episode._replace(simulator=episode.simulator._replace(memo=new_memo(slots, 4, 4)))
     # Each pattern is held while the traffic moves, so both parts of the key must be checked.
     cells, asked = episode.cells, np.repeat(np.random.default_rng(0).random((50, 4)) < 0.5, 3, 0)
     for demand, on in zip(traffic(scenario, 150, 0)[1], asked, strict=True):
@@ -81,7 +81,7 @@ def test_memo_is_never_stale_and_active_cells_carry_all_traffic(delay_w, slots):
         assert cells.load == pytest.approx(scenario.evaluate(demand, cells.on).load, abs=1e-6)
         assert cells.offered_bps[cells.on].sum() == pytest.approx(demand.sum())
         assert not cells.load[~cells.on].any() and not cells.power_w[~cells.on].any()
-        assert cells.on[servers(scenario.model, cells.on, cells.load)].all()
+        assert cells.on[scenario.model.links(cells.on, cells.load).server].all()
 
 
 def test_power_in_an_outage_is_what_the_cells_draw():

@@ -11,7 +11,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import hcnlib
-from hcnlib import InputError, layouts, report, sweeps
+from hcnlib import InputError, layouts, sweeps
+from hcnlib.inputs import bundle
 
 SMALL = {"epochs": 30, "seeds": 2}
 GRID = {"traffic.scale": [1, 2]}
@@ -81,7 +82,7 @@ def test_a_scenario_is_built_once_a_thread(monkeypatch):
     assert len(built) == 2
     assert not any(path.exists() for path in built)
 
-    files, both = report.pack(load("offloading").settings), threading.Barrier(2, timeout=60)
+    files, both = bundle.pack(load("offloading").settings), threading.Barrier(2, timeout=60)
 
     def build(_):
         scenario = sweeps._scenario("same", files)

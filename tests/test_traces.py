@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hcnlib import InputError, load_scenario, traces
-from hcnlib.settings import Trace
+from hcnlib import InputError, load_scenario
+from hcnlib.inputs import traces
+from hcnlib.inputs.settings import Trace
 
 TIMES = pd.date_range("2024-03-13 06:00", periods=4, freq="h")
 VALUES = (1, 2.5, 3.5, 1)

@@ -14,15 +14,16 @@ import pydantic
 from scipy.special import log_softmax
 
 from hcnlib.agents import Arrays, Policy, act, learn, read_policy
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import Discount, Fraction, InputError, NonNegative, Positive, PositiveCount
-from hcnlib.episode import Task
+from hcnlib.engine.episode import Task
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.loop import run
+from hcnlib.engine.numerics import Streams, new_streams
+from hcnlib.engine.progress import counting
 from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.loop import run
-from hcnlib.numerics import Streams, new_streams
 from hcnlib.policies.codes import MAX_BITS, decode, encode, listable, state_code
 from hcnlib.policies.tabular import MAX_ENTRIES, boltzmann
-from hcnlib.progress import counting
 from hcnlib.scenario import Scenario
 
 NATIVE, EXOTIC, OVERALL, TRIES = range(4)

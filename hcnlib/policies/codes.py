@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from hcnlib.arrays import Bools, Ints
 from hcnlib.checks import InputError
+from hcnlib.engine.jit import compiled
 from hcnlib.interface import Info
-from hcnlib.jit import Bools, Ints, compiled
 
 MAX_BITS = 16
 

@@ -14,11 +14,12 @@ import numpy as np
 import pydantic
 
 from hcnlib.agents import Arrays, Policy, act, learn
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import Count, Fraction, InputError, NonNegative, Positive
-from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.model import Objective, cell_power_w, qos_cost
-from hcnlib.numerics import Streams, copy, new_streams, uniform
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import Streams, copy, new_streams, uniform
+from hcnlib.interface import Feedback, Info, Objective, Observation
+from hcnlib.models.operations import cell_power_w, qos_cost
 from hcnlib.policies.codes import state_stretches, sum_by_cell
 from hcnlib.policies.forecast import (
     FIXED,
@@ -260,11 +261,11 @@ class FactoredLearner(Policy):
         super().recall(widened)
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Factored:
-        unused = ("optimism",) if info.model == "sleeping" else ("caution", "remember", "kicks")
+        unused = ("optimism",) if info.state_unit == "busy" else ("caution", "remember", "kicks")
         for key in self.model_dump(exclude_defaults=True):
             if key in unused and not self._loaded:  # a saved policy opens as it was saved
                 raise InputError(f"factored's {key} has no effect in {info.model}; leave it out")
-        neighbours = self.neighbours or (31 if info.model == "sleeping" else 11)
+        neighbours = self.neighbours or info.defaults.get("factored", {}).get("neighbours", 11)
         model = new_forecast(info, neighbours, self.remember, self.use_traffic)
         pairs = [
             (model.inputs[c, i], c, i)

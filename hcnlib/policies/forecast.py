@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import dot
 from hcnlib.interface import Feedback, Info
-from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.numerics import dot
 
 FLOOR = 1e-3  # added to a load before its logarithm is taken
 FIXED = 3  # features before the neighbours'
@@ -67,7 +68,7 @@ def _heard(info: Info, c: int, neighbours: int) -> list[int]:
 
 def new_forecast(info: Info, neighbours: int, remember: bool, use_traffic: bool) -> Forecast:
     """The same vague belief about every cell, whatever its tier."""
-    cells, counts_users = info.cells, info.model == "offloading"
+    cells, counts_users = info.cells, info.state_unit == "users"
     heard = [_heard(info, c, neighbours) for c in range(cells)]
     size = FIXED + np.array([len(others) for others in heard])
     if cells * size.max() ** 2 > MAX_COVARIANCE:

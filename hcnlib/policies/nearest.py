@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcnlib.jit import Ints, compiled
+from hcnlib.arrays import Ints
+from hcnlib.engine.jit import compiled
 
 
 class Index(NamedTuple):

@@ -9,16 +9,17 @@ import numpy as np
 import pydantic
 
 from hcnlib.agents import Policy
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import Count, InputError
-from hcnlib.episode import Episode, Task, baseline_pattern, begin, go_to
+from hcnlib.engine.episode import Episode, Task, baseline_pattern, begin, go_to
+from hcnlib.engine.jit import compiled, portable
+from hcnlib.engine.numerics import copy
+from hcnlib.engine.progress import counted
 from hcnlib.interface import Info
-from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.model import price, serve
-from hcnlib.network import TIE
-from hcnlib.numerics import copy
-from hcnlib.policies.baselines import Fixed, Schedule, schedule
+from hcnlib.models.network import TIE
+from hcnlib.models.operations import price, serve
+from hcnlib.policies.baselines.patterns import Fixed, Schedule, schedule
 from hcnlib.policies.codes import decode, encode, listable
-from hcnlib.progress import counted
 
 MAX_TRELLIS = 500_000_000
 SHORTLIST = 16
@@ -39,7 +40,7 @@ def _add_switching(value: Floats, origin: Ints, switch_on_w: Floats) -> None:
                 value[off], origin[off] = value[on], origin[on]
 
 
-@compiled
+@portable
 def _step(
     episode: Episode, switchable: Ints, switch_on_w: Floats, value: Floats, first: int
 ) -> int:
@@ -56,7 +57,7 @@ def _step(
             for k in range(len(switchable)):
                 ceiling += switch_on_w[k] * ((code & ~best) >> k & 1)
         decode(code, switchable, episode.cells.on)
-        value[code] += price(episode.model, episode.cells, ceiling)
+        value[code] += price(episode.simulator, episode.cells, ceiling)
         best = code if value[code] < value[best] else best
     return best
 
@@ -73,7 +74,7 @@ def _shortlist(gain: Floats, listed: Bools) -> None:
         listed[best] |= largest > -np.inf
 
 
-@compiled
+@portable
 def _descend(episode: Episode, switchable: Ints, gain: Floats, listed: Bools) -> None:
     """From all on, switch off the cell whose loss helps most, until none helps.
 
@@ -82,13 +83,13 @@ def _descend(episode: Episode, switchable: Ints, gain: Floats, listed: Bools) ->
     """
     cells, left, everyone = episode.cells, len(switchable), True
     cells.on[:], gain[:] = True, -np.inf
-    cost = price(episode.model, cells, np.inf)
+    cost = price(episode.simulator, cells, np.inf)
     while True:
         least, choice = cost, -1
         for c in switchable:
             if cells.on[c] and (everyone or listed[c]):
                 cells.on[c] = False
-                trial = price(episode.model, cells, least if left <= SHORTLIST else np.inf)
+                trial = price(episode.simulator, cells, least if left <= SHORTLIST else np.inf)
                 cells.on[c], gain[c] = True, cost - trial
                 if trial < least * (1 - TIE):
                     least, choice = trial, c
@@ -194,13 +195,13 @@ class Greedy(Oracle):
             episode.history[epoch] = episode.cells.on
 
 
-@compiled
+@portable
 def _add_costs(episode: Episode, switchable: Ints, totals: Floats, ran: Bools) -> None:
     """Add this epoch's cost of asking for each pattern, given what ran for it last time."""
     cells = episode.cells
     for code in range(len(totals)):
         decode(code, switchable, cells.on)
-        totals[code] += serve(episode.model, cells, True)
+        totals[code] += serve(episode.simulator, cells, True)
         for c in range(len(cells.on)):
             totals[code] += episode.switch_on_w[c] * (cells.on[c] and not ran[code, c])
         copy(cells.on, ran[code])

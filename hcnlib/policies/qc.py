@@ -20,10 +20,11 @@ import numpy as np
 import pydantic
 
 from hcnlib.agents import Policy, act, learn
+from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import Count, Discount, Fraction, InputError, NonNegative, Positive
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import Streams, dot, new_streams, uniform
 from hcnlib.interface import Feedback, Info, Observation
-from hcnlib.jit import Bools, Floats, Ints, compiled
-from hcnlib.numerics import Streams, dot, new_streams, uniform
 
 BLOW_UP = 1000
 """A run has diverged once a TD error is this many times the largest possible value of Q."""
@@ -223,7 +224,7 @@ class QCLearning(Policy):
 
     def new_qc(self, info: Info, rng: np.random.Generator, agent_of: Ints) -> QC:
         """`agent_of` gives the agent, counted from 0, that picks each cell."""
-        if info.model != "offloading":
+        if info.state_unit != "users":
             raise InputError(
                 f"{self.name}'s basis (40) counts hotspot users, so it needs the offloading model"
             )

@@ -1,0 +1,1 @@
+"""The command line, result folders and the figure runner."""

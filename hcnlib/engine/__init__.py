@@ -1,0 +1,1 @@
+"""Running a scenario: the episode, the run loop, compilation and numerics."""

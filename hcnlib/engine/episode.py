@@ -1,0 +1,178 @@
+"""One seed of one scenario, an epoch at a time: delay, switching cost, and the record."""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.checks import InputError, flags
+from hcnlib.engine.jit import inlined, portable
+from hcnlib.engine.numerics import copy, random_bits
+from hcnlib.interface import Feedback, Info, Observation
+from hcnlib.models.operations import Cells, arrive, fresh, new_cells, serve, tally, unserved_bps
+
+COLUMNS = {
+    "power_w": float,
+    "cost": float,
+    "total_load": float,
+    "max_load": float,
+    "cells_on": int,
+    "violation": bool,
+    "emergency": bool,
+    "switches": int,
+    "switch_cost": float,
+    "unserved_bps": float,
+}
+"""What every epoch records. A model's own columns come after these."""
+POWER_W, COST, TOTAL_LOAD, MAX_LOAD, CELLS_ON = range(5)
+VIOLATION, EMERGENCY, SWITCHES, SWITCH_COST, UNSERVED_BPS, EXTRAS = range(5, 11)
+MAX_VALUES = 500_000_000
+"""The most that epochs times cells may come to, over all the runs of one comparison."""
+
+
+class Task(Protocol):
+    """What an episode needs of a scenario."""
+
+    @property
+    def info(self) -> Info: ...
+    @property
+    def simulator(self) -> Any: ...
+    def draw(
+        self, epochs: int, seed: np.random.SeedSequence, start: int | None
+    ) -> tuple[Floats, float]:
+        """What `arrive` is given in each epoch, and the hour of the first."""
+
+
+class Episode(NamedTuple):
+    simulator: Any
+    amounts: Floats  # (epochs + 1, groups) what `arrive` is given in each epoch
+    key: np.uint64
+    clock: Ints  # (1,) the epoch about to run
+    state: Ints
+    cells: Cells
+    last_action: Bools
+    requested: Bools  # the pattern that was due to run in the last epoch
+    before: Bools  # the one that ran in the epoch before that
+    load_limit: float
+    switch_on_w: Floats
+    delayed: bool
+    start_hour: float
+    epoch_hours: float
+    record: Floats  # (epochs, columns)
+    history: Bools  # (epochs, cells)
+
+
+def streams(seed: int, task: int = 0) -> list[np.random.SeedSequence]:
+    """Three independent streams: for traffic levels, for placing users, and for the policy."""
+    return np.random.SeedSequence(seed, spawn_key=(task,)).spawn(3)
+
+
+def baseline_pattern(info: Info) -> Bools:
+    """The network left alone: every switchable cell off, or every one on."""
+    return ~info.switchable | (info.baseline == "all-on")
+
+
+def checked_pattern(info: Info, on: ArrayLike, name: str = "on") -> Bools:
+    pattern = flags(name, on, info.cells, "cell")
+    if not (allowed := pattern | info.switchable).all():
+        cell = info.names[allowed.argmin()]
+        raise InputError(f"{name} switches off {cell!r}, but macros stay on in {info.model}")
+    return pattern
+
+
+def begin(
+    scenario: Task, epochs: int, seed: int, task: int = 0, start: int | None = None
+) -> Episode:
+    """An episode at the start of epoch 0. Another `task` gives unrelated random streams.
+
+    `start` is the epoch of a trace at which it begins.
+    """
+    info, (levels, users, _) = scenario.info, streams(seed, task)
+    if epochs * max(info.cells, len(COLUMNS)) > MAX_VALUES // 4:
+        raise InputError(f"{epochs:,} epochs of {info.cells:,} cells are too many for one run")
+    on, (amounts, start_hour) = baseline_pattern(info), scenario.draw(epochs, levels, start)
+    episode = Episode(
+        fresh(scenario.simulator),
+        amounts,
+        users.generate_state(1, np.uint64)[0],
+        np.zeros(1, int),
+        np.zeros(len(info.state_cell), np.int32),
+        new_cells(on),
+        on.copy(),
+        on.copy(),
+        on.copy(),
+        info.objective.load_limit,
+        info.switch_on_w,
+        info.delayed,
+        start_hour,
+        info.epoch_s / 3600,
+        np.zeros((epochs, len(info.columns))),
+        np.zeros((epochs, info.cells), bool),
+    )
+    go_to(episode, 0)
+    return episode
+
+
+@portable
+def go_to(episode: Episode, epoch: int) -> None:
+    """Draw an epoch's traffic. It depends on the epoch's number, not on earlier draws."""
+    episode.clock[0] = epoch
+    arrive(
+        episode.simulator, episode.amounts[epoch], random_bits(episode.key, epoch), episode.state
+    )
+
+
+@portable
+def advance(episode: Episode, action: Bools) -> None:
+    """Run one epoch under a checked action, record it, and move to the next."""
+    epoch, cells = episode.clock[0], episode.cells
+    if epoch >= len(episode.record):
+        raise RuntimeError("the episode is over; reset it")
+    last_action, requested, before = episode.last_action, episode.requested, episode.before
+    copy(last_action if episode.delayed else action, requested)
+    copy(action, last_action)
+    copy(cells.on, before)
+    copy(requested, cells.on)
+    cost = serve(episode.simulator, cells, True)
+
+    power_w = total_load = max_load = switch_cost = 0.0
+    cells_on = switches = woken = 0
+    for c in range(len(action)):
+        power_w += cells.power_w[c]
+        total_load += cells.load[c]
+        max_load = max(max_load, cells.load[c])
+        cells_on += cells.on[c]
+        woken += cells.on[c] != requested[c]
+        switches += cells.on[c] != before[c]
+        switch_cost += episode.switch_on_w[c] * (cells.on[c] and not before[c])
+    row = episode.record[epoch]
+    row[POWER_W], row[COST], row[SWITCH_COST] = power_w, cost + switch_cost, switch_cost
+    row[TOTAL_LOAD], row[MAX_LOAD], row[UNSERVED_BPS] = total_load, max_load, unserved_bps(cells)
+    row[CELLS_ON], row[SWITCHES] = cells_on, switches
+    row[EMERGENCY], row[VIOLATION] = woken > 0, woken > 0 or max_load > episode.load_limit
+    tally(episode.simulator, cells, row[EXTRAS:])
+    copy(cells.on, episode.history[epoch])
+    go_to(episode, epoch + 1)
+
+
+@inlined
+def observe(episode: Episode) -> Observation:
+    epoch, cells = int(episode.clock[0]), episode.cells
+    hour = (episode.start_hour + epoch * episode.epoch_hours) % 24
+    return Observation(epoch, hour, episode.state, cells.on, episode.last_action, cells.load)
+
+
+@inlined
+def measure(episode: Episode) -> Feedback:
+    row, cells = episode.record[episode.clock[0] - 1], episode.cells
+    return Feedback(
+        float(row[COST]),
+        float(row[POWER_W]),
+        cells.load,
+        cells.power_w,
+        episode.requested,
+        cells.on,
+        bool(row[EMERGENCY]),
+        observe(episode),
+    )

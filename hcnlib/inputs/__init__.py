@@ -1,0 +1,1 @@
+"""Reading what users bring: scenario files, sites, traces and gains."""

@@ -1,0 +1,110 @@
+"""A scenario's settings come in layers: its base, then its own file, then any overrides."""
+
+import tomllib
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from hcnlib.checks import InputError, unknown
+from hcnlib.inputs.settings import FORMAT
+from hcnlib.resources import shipped
+
+Flat = dict[str, Any]
+"""Settings by dotted key."""
+REGISTERED: dict[str, Flat] = {}
+"""The scenarios of models that were registered from outside."""
+FILE_KEYS = ("sites", "radio.gains", "traffic.trace.file")
+VARIATIONS = ("markov", "daily", "trace")
+PATH_LOSS_KEYS = ("min_distance_m", "path_loss_exponent", "carrier_mhz", "handset_m", "height_m")
+
+
+def built_in() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((shipped("data") / "scenarios").glob("*.toml"))}
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Flat:
+    """Nested tables as dotted keys. An empty table stays, as it can switch a feature on."""
+    flat: Flat = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping) and value:
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def nest(flat: Flat) -> Flat:
+    table: Flat = {}
+    for key, value in flat.items():
+        *parents, leaf = key.split(".")
+        inner = table
+        for parent in parents:
+            inner = inner.setdefault(parent, {})
+            if not isinstance(inner, dict):
+                raise InputError(f"{key}: {parent} is a value, not a table of settings")
+        if isinstance(value, Mapping):
+            inner.setdefault(leaf, {})
+        else:
+            inner[leaf] = value
+    return table
+
+
+def _under(key: str, table: str) -> bool:
+    return f"{key}.".startswith(f"{table}.")
+
+
+def stack(below: Flat, layer: Mapping[str, Any], folder: Path) -> Flat:
+    """Lay changes over flat settings. Paths in the layer are relative to `folder`."""
+    above = flatten(layer)
+    if isinstance(above.get("traffic.trace"), str | PathLike):
+        above["traffic.trace.file"] = above.pop("traffic.trace")
+    for key in FILE_KEYS:
+        if isinstance(above.get(key), str | PathLike):
+            above[key] = str((folder / Path(above[key]).expanduser()).resolve())
+    if isinstance(above.get("sites"), list | tuple | pd.DataFrame):  # no longer the mapped file
+        below = {key: value for key, value in below.items() if not _under(key, "columns")}
+    if isinstance(above.get("sites"), pd.DataFrame):
+        above["sites"] = [
+            {key: value for key, value in row.items() if pd.notna(value)}
+            for row in above["sites"].to_dict("records")
+        ]
+    if above.get("radio.gains", below.get("radio.gains")) and below:
+        for key, value in above.items():
+            if key.rpartition(".")[2] in PATH_LOSS_KEYS and not _under(key, "area"):
+                raise InputError(f"{key} = {value} has no effect beside radio.gains; remove one")
+
+    # Traffic varies in one way at a time, so naming a way drops the one below; false drops it too.
+    ways = [f"traffic.{way}" for way in VARIATIONS]
+    dropped = [key for key in (*ways, "select", "columns") if above.get(key, {}) in (None, False)]
+    above = {key: value for key, value in above.items() if key not in dropped}
+    named = [way for way in ways if any(_under(key, way) for key in above)]
+    if len(named) > 1:
+        raise InputError(f"{' and '.join(named)} cannot both be set")
+    dropped += [way for way in ways if named and way not in named]
+    return {k: v for k, v in below.items() if not any(_under(k, way) for way in dropped)} | above
+
+
+def read(source: str | PathLike[str], folder: Path, seen: tuple[Path, ...] = ()) -> Flat:
+    """The flat settings of a built-in scenario or a TOML file, over those of its bases."""
+    if str(source) in REGISTERED:
+        return stack({}, REGISTERED[str(source)], folder)
+    path = built_in().get(str(source)) or (folder / Path(source).expanduser()).resolve()
+    if not path.is_file():
+        if Path(source).suffix:
+            raise InputError(f"no scenario file at {path}")
+        raise unknown("scenario", source, [*built_in(), *REGISTERED])
+    if path in seen:
+        raise InputError(f"{path}: base leads back to this same file")
+    try:
+        layer = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}") from None
+    if layer.get("format", FORMAT) != FORMAT:
+        raise InputError(f"{path} has format {layer['format']!r}; this hcnlib reads {FORMAT}")
+    if "base" not in layer and "model" not in layer:
+        raise InputError(f'{path} needs a base, such as base = "offloading"')
+    below = read(str(layer.pop("base")), path.parent, (*seen, path)) if "base" in layer else {}
+    return stack(below, layer, path.parent)

@@ -1,0 +1,118 @@
+"""From a survey of cells, such as OpenCelliD's, to sites: cut, merge, and choose the macros."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.inputs.settings import Select
+from hcnlib.inputs.tables import Table, joined
+
+MAX_ROWS = 200_000
+CUT = "cut a smaller window with select.lat and select.lon"
+OPENCELLID = (
+    "radio,mcc,net,area,cell,unit,lon,lat,range,samples,changeable,created,updated,averageSignal"
+)
+
+
+def opencellid_header(row: list[str]) -> list[str] | None:
+    """The columns of an OpenCelliD export that came without its header."""
+    header = OPENCELLID.split(",")
+    is_cell = len(row) == len(header) and row[0] in ("GSM", "UMTS", "CDMA", "LTE", "NR")
+    return header if is_cell else None
+
+
+def degrees(table: Table) -> tuple[Floats, Floats]:
+    """Each row's latitude and longitude."""
+    lat, lon = table.find("lat"), table.find("lon")
+    if not (lat and lon):
+        raise table.error(
+            f"needs columns x_m and y_m, or lat and lon; it has {', '.join(table.rows.columns)}. "
+            f"Name yours under [columns], as in {_likely_positions(table)}"
+        )
+    north, east = (table.numbers(column, thousands=False) for column in (lat, lon))
+    table.refuse(abs(north) > 90, lat, "latitudes run from -90 to 90; are the columns swapped?")
+    table.refuse(abs(east) > 180, lon, "longitudes run from -180 to 180")
+    return north, east
+
+
+def _likely_positions(table: Table) -> str:
+    """A `[columns]` table to suggest."""
+    words = {c: re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]", " ", c).lower() for c in table.rows.columns}
+    for pair in (
+        {"lat": r"\blat|lat\b|latitude", "lon": r"\b(lon|lng)|(lon|lng|long)\b|longitude"},
+        {"x_m": r"\bx\b|east", "y_m": r"\by\b|north"},
+    ):
+        found = {
+            name: next((column for column in words if re.search(pattern, words[column])), None)
+            for name, pattern in pair.items()
+        }
+        if all(found.values()):
+            unit = ", if they are in metres" if "x_m" in found else ""
+            return " and ".join(f'{name} = "{column}"' for name, column in found.items()) + unit
+    return 'lat = "your column"'
+
+
+def cut(chunks: Iterator[Table], select: Select) -> tuple[Table, list[str]]:
+    """The rows that pass `where` and lie in the window. Only they are held in memory."""
+    read, corners = [], []
+
+    def passing(table: Table) -> Table:
+        read.append(len(table.rows))
+        for key, values in select.where.items():
+            wanted = {str(v).casefold() for v in (values if isinstance(values, list) else [values])}
+            cells = table.text(table.named(key, "select.where"))
+            table = table.take(np.flatnonzero([cell.casefold() in wanted for cell in cells]))
+        if (select.lat or select.lon) and len(table.rows):
+            if table.find("x_m") and not table.find("lat"):
+                raise table.error("select.lat and select.lon have no effect on sites in metres")
+            points = np.column_stack(degrees(table))
+            corners.extend([points.min(0), points.max(0)])
+            low, high = np.transpose([select.lat or (-90, 90), select.lon or (-180, 180)])
+            table = table.take(((points >= low) & (points <= high)).all(1))
+        return table
+
+    table = joined(map(passing, chunks), lambda _: MAX_ROWS, CUT)
+    if table.rows.empty and corners:
+        lat, lon = (f"{min(axis):g} to {max(axis):g}" for axis in np.transpose(corners))
+        raise table.error(f"no row is in the window; rows span lat {lat} and lon {lon}")
+    if table.rows.empty:
+        raise table.error(f"no row matches select.where = {select.where}")
+    note = f"Kept {len(table.rows):,} of {sum(read):,} rows of {Path(table.source).name}."
+    return table, [note] if select.where or corners else []
+
+
+def cell_counts(table: Table) -> Floats:
+    """The cells that each row stands for: one, unless the file has already counted them."""
+    column = table.find("n_cells")
+    return table.numbers(column) if column else np.ones(len(table.rows))
+
+
+def _leaders(points_m: Floats, cells: Floats, radius_m: float) -> Ints:
+    """Each point's leader. Most cells first, a point without one leads all such within reach.
+
+    Ties go west to east, then south to north, so the order of the rows does not matter.
+    """
+    tree, leader = KDTree(points_m), np.full(len(points_m), -1)
+    for point in np.lexsort((points_m[:, 1], points_m[:, 0], -cells)):
+        if leader[point] < 0:
+            near = np.array(tree.query_ball_point(points_m[point], radius_m))
+            leader[near[leader[near] < 0]] = point
+    return leader
+
+
+def merge(xy_m: Floats, is_macro: Bools, cells: Floats, merge_m: float) -> tuple[Ints, Floats]:
+    """The row that stands for each site, and the site's cells. Tiers are never mixed."""
+    points_m = np.column_stack([xy_m, is_macro * (2 * merge_m + 1)])
+    spot = np.unique(points_m, axis=0, return_inverse=True)[1].ravel()
+    leader = _leaders(points_m, np.bincount(spot, cells).astype(float)[spot], merge_m)
+    kept = np.unique(leader)
+    return kept, np.bincount(leader, cells).astype(float)[kept]
+
+
+def macros(xy_m: Floats, cells: Floats, spacing_m: float) -> Bools:
+    """Most cells first, a site is a macro unless one is already within the spacing."""
+    return _leaders(xy_m, cells, spacing_m) == np.arange(len(xy_m))

@@ -1,0 +1,84 @@
+"""The keys of a scenario file that say how to read its input files."""
+
+from datetime import date, datetime
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+import pydantic
+
+from hcnlib.checks import InputError, NonNegative, Positive, Real, Settings
+
+FORMAT = 1
+MAX_LOCATIONS = 2_000_000
+
+
+class Area(Settings):
+    width_m: Positive | None = None
+    height_m: Positive | None = None
+    step_m: Positive
+
+
+class Select(Settings):
+    """How to cut a file of latitudes and longitudes down to a network."""
+
+    lat: tuple[Real, Real] | None = None
+    lon: tuple[Real, Real] | None = None
+    where: dict[str, str | int | list[str | int]] = pydantic.Field(default_factory=dict)
+    merge_m: NonNegative = 25
+    macro_spacing_m: NonNegative = 1000
+
+    @pydantic.model_validator(mode="after")
+    def _windows_in_range(self) -> Self:
+        for name, window, most in (("lat", self.lat, 90), ("lon", self.lon, 180)):
+            if window and not -most <= window[0] < window[1] <= most:
+                raise InputError(f"{name} should be [low, high] within ±{most}, not {list(window)}")
+        return self
+
+
+class Trace(Settings):
+    file: str
+    time_column: str | None = None
+    value_column: str | None = None
+    cell_column: str | None = None
+    deal: bool = False
+    start: str | NonNegative | None = None
+    stop: str | NonNegative | None = None
+    time_format: str | None = None
+    timezone: str | None = None
+    max_gap_s: NonNegative = 3600
+    repeat: bool = False
+    random_start: bool = False
+
+    @pydantic.field_validator("start", "stop", mode="before")
+    @classmethod
+    def _local_time_or_hours(cls, given: Any) -> Any:
+        if not isinstance(given, str | date):
+            return given
+        try:
+            if datetime.fromisoformat(str(given)).tzinfo is None:
+                return str(given)
+        except ValueError:
+            pass
+        raise InputError(
+            'should be a local time with no offset, such as "2031-05-07" or "2031-05-07 06:00", '
+            f"or a number of hours into the trace, not {str(given)!r}"
+        )
+
+    @pydantic.field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        try:
+            return None if name is None else ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise InputError(f'should be a zone such as "Europe/Rome", not {name!r}') from None
+
+
+class Siting(Settings):
+    """Where the sites come from, and the area that they stand in."""
+
+    format: Literal[1] = 1
+    model: str
+    sites: Any
+    columns: dict[str, str] | None = None
+    select: Select | None = None
+    area: Area

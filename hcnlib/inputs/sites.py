@@ -1,0 +1,165 @@
+"""Sites from a file or a list: check them, and place them in the area, in metres."""
+
+import difflib
+import re
+
+import numpy as np
+import pandas as pd
+
+from hcnlib.arrays import Floats
+from hcnlib.checks import InputError, Settings, unknown
+from hcnlib.inputs import selection
+from hcnlib.inputs.settings import MAX_LOCATIONS, Select, Siting
+from hcnlib.inputs.site_files import MODEL_COLUMNS, TIERS, read_rows
+from hcnlib.inputs.tables import Table, plain
+
+MAX_CELLS = 50_000
+DEFAULT_SIDE_M = 2000.0
+OTHER_UNITS = r"(tx|static|full|height|power)(power)?(w|watts|kw|mw|dbm|dbw|m|ft)?"
+
+
+def read_sites(settings: Siting, tier_settings: Settings) -> tuple[pd.DataFrame, Floats, list[str]]:
+    """The sites (name, tier, x_m, y_m and any values of their own), the area's size, and notes.
+
+    A site may have its own value for any key of `tier_settings`.
+    """
+    select = settings.select or Select()
+    table, notes = selection.cut(read_rows(settings.sites, settings.columns or {}), select)
+    if unused := _check_headers(table, ["name", "tier", *type(tier_settings).model_fields]):
+        notes.append(f"The {settings.model} model ignores these columns: {', '.join(unused)}.")
+    name, tier, x, y = map(table.find, ("name", "tier", "x_m", "y_m"))
+    if x and y:
+        xy_m = np.column_stack([table.numbers(x), table.numbers(y)])
+        if not tier and not settings.select:
+            raise table.error("add a tier column of macro or small, or set select.macro_spacing_m")
+    else:
+        xy_m = _project(*selection.degrees(table))
+    if tier and "macro_spacing_m" in select.model_fields_set:
+        raise table.error("select.macro_spacing_m has no effect beside a tier column; remove one")
+
+    is_macro = np.zeros(len(xy_m), bool)
+    if tier:
+        tiers = np.array([text.lower() for text in table.text(tier)])
+        table.refuse(~np.isin(tiers, TIERS), tier, "write macro or small")
+        is_macro = tiers == "macro"
+    cells = np.ones(len(xy_m)) if tier else selection.cell_counts(table)
+    if "merge_m" in select.model_fields_set or not (name or tier):
+        kept, cells = selection.merge(xy_m, is_macro, cells, select.merge_m)
+        notes.append(f"Merged {len(xy_m):,} rows within {select.merge_m:g} m: {len(kept):,} sites.")
+        table, xy_m, is_macro = table.take(kept), xy_m[kept], is_macro[kept]
+    if len(xy_m) > MAX_CELLS:
+        raise table.error(f"{len(xy_m):,} cells pass the limit of {MAX_CELLS:,}; {selection.CUT}")
+    if not tier:
+        is_macro = selection.macros(xy_m, cells, select.macro_spacing_m)
+        notes.append(
+            f"Assigned {is_macro.sum():,} macro and {(~is_macro).sum():,} small cells: most cells "
+            f"first, a site is a macro unless one is within {select.macro_spacing_m:g} m."
+        )
+
+    if x and y:
+        size_m = _area_of_metres(table, xy_m, settings)
+    else:
+        xy_m, size_m = _centre_in_area(table, xy_m, settings)
+        notes.append(f"Centred the sites in an area of {size_m[0]:g} x {size_m[1]:g} m.")
+    if name:
+        names = table.text(name).tolist()
+        table.refuse([not each for each in names], name, "every site needs a name")
+        table.refuse(pd.Index(names).duplicated(), name, "an earlier site has that name")
+    else:
+        numbers = np.where(is_macro, is_macro.cumsum(), (~is_macro).cumsum())
+        names = [f"{'M' if macro else 'S'}{n}" for macro, n in zip(is_macro, numbers, strict=True)]
+    sites = {"name": names, "tier": np.where(is_macro, *TIERS), "x_m": xy_m[:, 0]}
+    return (
+        pd.DataFrame(sites | {"y_m": xy_m[:, 1]} | _own_values(table, tier_settings)),
+        size_m,
+        notes,
+    )
+
+
+def _check_headers(table: Table, valid: list[str]) -> list[str]:
+    """Refuse a column that was meant for this model and would be ignored. List other models'."""
+    ours, given = set(map(plain, valid)), set(map(plain, table.rows.columns))
+    absent = {plain(name): name for name in (*valid, *MODEL_COLUMNS) if plain(name) not in given}
+    unused = []
+    for column in table.rows.columns:
+        if (key := plain(column)) in ours:
+            continue
+        swapped = [each for each in absent if sorted(key) == sorted(each) and key[0] == each[0]]
+        close = swapped or difflib.get_close_matches(key, absent, cutoff=0.8)
+        meant = absent[close[0]] if close else None
+        if other_unit := re.fullmatch(OTHER_UNITS, key):
+            meant = meant or ("height_m" if other_unit[1] == "height" else None)
+        if key in map(plain, MODEL_COLUMNS) or (meant and meant not in valid):
+            unused.append(column)
+        elif meant or other_unit:
+            raise table.error(
+                f"{unknown('column', column, valid)}. Remove it, or if its unit is ours, rename it "
+                "or name it under [columns]"
+            )
+        elif not table.find("tier") and {text.lower() for text in table.text(column)} <= {*TIERS}:
+            raise table.error(
+                f'column {column!r} holds tiers; name it tier, or set columns.tier = "{column}"'
+            )
+    return unused
+
+
+def _own_values(table: Table, example: Settings) -> dict[str, Floats]:
+    own, tier = {}, type(example)
+    for key in tier.model_fields:
+        if column := table.find(key):
+            own[key] = values = table.numbers(column, blanks=True)
+            if np.isnan(values).all():
+                continue
+            for row in int(np.nanargmin(values)), int(np.nanargmax(values)):
+                try:
+                    tier(**example.model_dump() | {key: float(values[row])})
+                except InputError as error:
+                    raise table.error(error, row) from None
+    return own
+
+
+def _project(lat: Floats, lon: Floats) -> Floats:
+    """Metres east and north of the sites' middle, by an azimuthal equidistant projection."""
+    from pyproj import Proj
+
+    middle = np.sort(lon)[len(lon) // 2]  # a site's own, so that the date line does no harm
+    return np.column_stack(
+        Proj(proj="aeqd", lat_0=np.median(lat), lon_0=middle, ellps="WGS84")(lon, lat)
+    )
+
+
+def _area_of_metres(table: Table, xy_m: Floats, settings: Siting) -> Floats:
+    area = settings.area
+    size_m = np.array([area.width_m or DEFAULT_SIDE_M, area.height_m or DEFAULT_SIDE_M])
+    spread_m, speck_m = np.ptp(xy_m, axis=0).max(), size_m.max() / 50
+    if 0 < spread_m < speck_m and abs(xy_m).max() <= max(180, speck_m):
+        raise table.error(
+            f"all sites lie within {spread_m:.3g} m, in a corner of the area. Multiply kilometres "
+            "by 1000; for degrees, name the columns lat and lon"
+        )
+    for axis, (column, side) in enumerate((("x_m", "width_m"), ("y_m", "height_m"))):
+        column, at_m = table.named(column, "sites"), xy_m[:, axis]
+        table.refuse(at_m < 0, column, "the area starts at 0, so shift the sites")
+        fix = f"set area.{side} to at least {np.ceil(at_m.max() / area.step_m) * area.step_m:.10g}"
+        table.refuse(at_m > size_m[axis], column, f"the area ends at {size_m[axis]:g}, so {fix}")
+    return size_m
+
+
+def _centre_in_area(table: Table, xy_m: Floats, settings: Siting) -> tuple[Floats, Floats]:
+    area, extent_m = settings.area, np.ptp(xy_m, axis=0)
+    steps = np.maximum(np.ceil(extent_m / area.step_m), 1)
+    span = f"the sites span {extent_m[0]:,.0f} x {extent_m[1]:,.0f} m"
+    if steps.prod() > MAX_LOCATIONS:
+        raise table.error(
+            f"{span}, past the limit of {MAX_LOCATIONS:,} locations, and this one is farthest "
+            f"out; correct it, raise area.step_m, or {selection.CUT}",
+            int(np.hypot(*xy_m.T).argmax()),
+        )
+    least_m = steps * area.step_m
+    size_m = np.array([area.width_m or least_m[0], area.height_m or least_m[1]])
+    if (size_m < extent_m).any():
+        raise table.error(
+            f"{span}; set area.width_m and area.height_m to at least {least_m[0]:g} and "
+            f"{least_m[1]:g}, leave them out, or {selection.CUT}"
+        )
+    return xy_m - xy_m.min(0) + (size_m - extent_m) / 2, size_m

@@ -1,0 +1,41 @@
+"""Why a network cannot carry its traffic, and what to set."""
+
+import numpy as np
+
+from hcnlib.arrays import Bools, Floats
+from hcnlib.models.contract import Model
+from hcnlib.models.operations import new_cells, serve, with_demand
+
+
+def _loads(model: Model, demand_bps: Floats, on: Bools) -> Floats:
+    cells = new_cells(on)
+    serve(with_demand(model.simulator, demand_bps), cells, False)
+    return cells.load
+
+
+def why_overloaded(model: Model, on: Bools) -> str:
+    """The cause of a pattern's highest load, judged at the mean demand."""
+    network, demand = model.network, model.mean_demand_bps()
+    load = _loads(model, demand, on)
+    if load.max() <= 1:
+        return "that happens at its peaks, so lower traffic.scale"
+    worst = load.argmax()
+    name, others = network.names[worst], on & (np.arange(network.cells) != worst)
+    if model.switchable[worst] and others.any():
+        home = np.flatnonzero(model.home == worst)
+        if _loads(model, demand, others).max() < load[worst] / 2:
+            loudest = np.argmax(others * network.tx_w * model.gains(home).sum(1))
+            apart_m = np.linalg.norm(network.xy_m[worst] - network.xy_m[loudest])
+            return (
+                f"{name!r} is drowned by {network.names[loudest]!r}, {apart_m:,.0f} m away, "
+                "so keep it off, or take it out of the sites file"
+            )
+    fraction = 1.0
+    while _loads(model, fraction * demand, on).max() > 1 and fraction > 1e-9:
+        fraction /= 2
+    scale = fraction * model.settings.traffic.scale
+    area_km2 = network.locations * network.step_m**2 / 1e6
+    return (
+        f"{name!r} has too much to serve, with {on.sum():,} cells on in {area_km2:,.3g} km², so "
+        f"set traffic.scale to {scale:.2g} or less, or add sites"
+    )

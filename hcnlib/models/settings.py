@@ -1,0 +1,71 @@
+"""The keys of a scenario file that every model has. Their values are in data/scenarios."""
+
+from typing import Annotated, Self
+
+import pydantic
+
+from hcnlib.checks import Fraction, InputError, NonNegative, Positive, Real, Settings, within
+from hcnlib.inputs.settings import Siting, Trace
+
+
+class Markov(Settings):
+    levels: Annotated[tuple[NonNegative, ...], pydantic.Field(min_length=2)] = (0.5, 1.5)
+    stay: Fraction = 0.9
+    per_cell: bool = False
+
+    @pydantic.model_validator(mode="after")
+    def _some_traffic(self) -> Self:
+        if not any(self.levels):
+            raise InputError("levels are all 0; for no traffic, set traffic.scale = 0")
+        return self
+
+
+class Profile(Settings):
+    cos: tuple[Real, ...]
+    sin: tuple[Real, ...]
+    noise_sd: Annotated[NonNegative, pydantic.Field(le=3)]
+    shift_h: Real = 0
+
+
+class Daily(Settings):
+    business: Profile
+    residential: Profile
+    business_share: Fraction
+    noise_memory_s: Positive
+    noise_correlation: Fraction
+
+    @pydantic.model_validator(mode="after")
+    def _same_harmonics(self) -> Self:
+        if len({len(c) for p in (self.business, self.residential) for c in (p.cos, p.sin)}) > 1:
+            raise InputError("every cos and sin list needs the same length")
+        return self
+
+
+class Traffic(Settings):
+    scale: NonNegative
+    markov: Markov | None = None
+    daily: Daily | None = None
+    trace: Trace | None = None
+
+
+class Radio(Settings):
+    noise_w_per_hz: Annotated[Positive, within(0, 1e-6, "W/Hz")]
+    min_distance_m: Annotated[Real, within(1, 1e5, "metres")]
+    gains: str | None = None
+
+
+class Cost(Settings):
+    load_limit: Positive
+    switch_on_epochs: NonNegative
+
+
+class Timing(Settings):
+    epoch_s: Positive
+    delay: bool
+
+
+class ScenarioSettings(Siting):
+    radio: Radio
+    traffic: Traffic
+    cost: Cost
+    timing: Timing

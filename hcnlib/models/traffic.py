@@ -1,0 +1,99 @@
+"""Traffic sources: how the arrival rate of each region moves over time, as a multiple of its own.
+
+A source knows nothing of the actions, so under one seed every policy meets the same traffic. A
+longer run begins with the same levels as a shorter one.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from hcnlib.arrays import Floats
+from hcnlib.models.settings import Daily as DailySettings
+
+
+class Source(Protocol):
+    @property
+    def start_hour(self) -> float:
+        """The time of day at epoch 0."""
+
+    @property
+    def mean(self) -> Floats:
+        """Each region's mean level in the long run."""
+
+    def levels(self, epochs: int, rng: np.random.Generator) -> Floats:
+        """Shape (epochs + 1, regions). The last row only gives the state that a run ends in."""
+
+
+@dataclass(frozen=True)
+class Markov:
+    """Each region has its own chain, which stays put or else jumps to another level at random."""
+
+    values: tuple[float, ...] = (1.0,)
+    stay: float = 1.0
+    regions: int = 1
+    start_hour: float = 0.0
+
+    @property
+    def mean(self) -> Floats:
+        return np.full(self.regions, np.mean(self.values))
+
+    def levels(self, epochs: int, rng: np.random.Generator) -> Floats:
+        count = len(self.values)
+        moves, where = rng.random((epochs + 1, 2, self.regions)).transpose(1, 0, 2)
+        jumps = (moves >= self.stay) * (1 + (where * (count - 1)).astype(int))
+        jumps[0] = where[0] * count
+        return np.array(self.values)[np.cumsum(jumps, axis=0) % count]
+
+
+def harmonics(hour: Floats, count: int) -> Floats:
+    """The cosines, then the sines, of the day's first harmonics: shape (times, 2 * count)."""
+    angle = np.outer(hour, np.arange(1, count + 1)) * (2 * np.pi / 24)
+    return np.hstack([np.cos(angle), np.sin(angle)])
+
+
+@dataclass(frozen=True, eq=False)
+class Daily:
+    """The logarithm of each level is a few harmonics of the day, plus slow Gaussian noise."""
+
+    coefficients: Floats  # (2 * harmonics, regions)
+    noise_sd: Floats  # (regions,)
+    memory_s: float  # the time in which the noise's autocorrelation falls to 1/e
+    correlation: float  # of the noise, between regions
+    epoch_s: float
+    start_hour: float = 0.0
+
+    @property
+    def mean(self) -> Floats:
+        return np.ones(len(self.noise_sd))
+
+    def profile(self, hour: Floats) -> Floats:
+        """The expected level at some hours, with a mean of 1 over the day."""
+        day = np.r_[hour, np.arange(0, 24, 0.1)]
+        shape = np.exp(harmonics(day, len(self.coefficients) // 2) @ self.coefficients)
+        return shape[: len(hour)] / shape[len(hour) :].mean(0)
+
+    def levels(self, epochs: int, rng: np.random.Generator) -> Floats:
+        from scipy.signal import lfilter  # here, as it takes half a second to import
+
+        draws = rng.standard_normal((epochs + 1, len(self.noise_sd) + 1))
+        shocks = self.correlation**0.5 * draws[:, :1] + (1 - self.correlation) ** 0.5 * draws[:, 1:]
+        keep = np.exp(-self.epoch_s / self.memory_s)
+        shocks[1:] *= np.sqrt(1 - keep**2)
+        noise = self.noise_sd * lfilter([1], [1, -keep], shocks, axis=0)
+        hour = self.start_hour + np.arange(epochs + 1) * self.epoch_s / 3600
+        return self.profile(hour) * np.exp(noise - self.noise_sd**2 / 2)
+
+
+def daily(config: DailySettings, epoch_s: float) -> Daily:
+    """The business profile and the residential one, as regions 0 and 1."""
+    profiles, columns = (config.business, config.residential), []
+    for profile in profiles:
+        turn = np.exp(2j * np.pi * np.arange(1, len(profile.cos) + 1) * profile.shift_h / 24)
+        shifted = (np.array(profile.cos) + 1j * np.array(profile.sin)) * turn
+        columns.append(np.r_[shifted.real, shifted.imag])
+    noise_sd = np.array([profile.noise_sd for profile in profiles])
+    return Daily(
+        np.transpose(columns), noise_sd, config.noise_memory_s, config.noise_correlation, epoch_s
+    )

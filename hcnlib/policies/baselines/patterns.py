@@ -1,0 +1,80 @@
+"""Policies that do not learn: fixed patterns, and random play."""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from hcnlib.agents import Policy, act, learn
+from hcnlib.arrays import Bools
+from hcnlib.checks import InputError
+from hcnlib.engine.episode import checked_pattern
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import Streams, new_streams, uniform
+from hcnlib.interface import Feedback, Info, Observation
+
+
+class Schedule(NamedTuple):
+    """Patterns fixed in advance. The last one holds for good."""
+
+    on: Bools  # (epochs, cells)
+    coin: Bools  # (cells,) these are instead on or off at random
+    streams: Streams
+
+
+def schedule(on: Bools, rng: np.random.Generator, coin: Bools | None = None) -> Schedule:
+    on = np.array(on, ndmin=2, order="C")
+    return Schedule(on, np.zeros(on.shape[1], bool) if coin is None else coin, new_streams(rng))
+
+
+@act.register(Schedule)
+@compiled
+def _act(memory: Schedule, observation: Observation, action: Bools) -> None:
+    on = memory.on[max(0, min(observation.epoch, len(memory.on) - 1))]
+    for c in range(len(action)):
+        action[c] = uniform(memory.streams[0]) < 0.5 if memory.coin[c] else on[c]
+
+
+@learn.register(Schedule)
+@compiled
+def _learn_nothing(memory: Schedule, feedback: Feedback) -> None:
+    pass
+
+
+class AllOff(Policy):
+    """Every cell that may be off is off. In sleeping, the emergency response does the rest."""
+
+    name: ClassVar[str] = "all-off"
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
+        return schedule(~info.switchable, rng)
+
+
+class AllOn(Policy):
+    """Every cell is always on."""
+
+    name: ClassVar[str] = "all-on"
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
+        return schedule(np.ones(info.cells, bool), rng)
+
+
+class Random(Policy):
+    """Every pattern is equally likely, in every epoch."""
+
+    name: ClassVar[str] = "random"
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
+        return schedule(~info.switchable, rng, info.switchable)
+
+
+class Fixed(Policy):
+    """One pattern, for good."""
+
+    name: ClassVar[str] = "fixed"
+    on: str
+    """A 0 or a 1 for each cell, macros included, such as "111110101010"."""
+
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Schedule:
+        if set(self.on) - {"0", "1"}:
+            raise InputError(f"on must be made of 0s and 1s, not {self.on!r}")
+        return schedule(checked_pattern(info, [digit == "1" for digit in self.on]), rng)
