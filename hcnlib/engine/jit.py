@@ -111,11 +111,9 @@ def portable(function: Callable[..., Any]) -> Any:
     def call(episode: Any, *arguments: Any) -> Any:
         return (kernel if is_native(episode.simulator) else function)(episode, *arguments)
 
-    @overload(call, strict=False, jit_options=_OPTIONS)
-    def _(*types: Any) -> Callable[..., Any]:
-        return lambda *arguments: kernel(*arguments)
-
     vars(call).update(python=function, kernel=kernel)
+    if not _config.DISABLE_JIT:  # a kernel that names `call` then goes straight to `kernel`
+        vars(call)["_numba_type_"] = numba.typeof(kernel)
     return call
 
 
