@@ -32,8 +32,8 @@ class Guest(NamedTuple):
 
 
 def detached(observation: Observation) -> Observation:
-    epoch, hour, state, on, action, load = observation
-    return Observation(epoch, hour, state.copy(), on.copy(), action.copy(), load.copy())
+    epoch, hour, state, on, action, load, weekday = observation
+    return Observation(epoch, hour, state.copy(), on.copy(), action.copy(), load.copy(), weekday)
 
 
 def detached_feedback(feedback: Feedback) -> Feedback:
@@ -47,7 +47,9 @@ def checked_observation(info: Info, seen: Observation) -> Observation:
     state = amounts("state", seen.state, len(info.state_cell), "state entry").astype(np.int32)
     on, action = checked_pattern(info, seen.on), checked_pattern(info, seen.action, "action")
     load = amounts("load", seen.load, info.cells, "cell")
-    return Observation(int(seen.epoch), float(seen.hour), state, on, action, load)
+    return Observation(
+        int(seen.epoch), float(seen.hour), state, on, action, load, int(seen.weekday)
+    )
 
 
 @generic

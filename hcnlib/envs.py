@@ -28,7 +28,7 @@ REWARD_UNIT_W = 1000.0
 """The reward is minus the epoch's cost, in this unit."""
 CEILING = 4.0
 """Where the observed traffic and loads are cut off."""
-STATE_SCALE = {"users": 1000, "busy": 2}
+STATE_SCALE = {"users": 1000, "busy": 2, "kbps": 1e6}
 """By the state's unit, one more than the amount in a home region that is observed as 1."""
 Vector = NDArray[np.float32]
 Source = Scenario | str | PathLike[str]

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from hcnlib.arrays import Bools, Floats, Ints
 
-StateUnit = Literal["users", "busy"]
-Fallback = Literal["manager", "neighbours"]
+StateUnit = Literal["users", "busy", "kbps"]
+Fallback = Literal["manager", "neighbours", "pool"]
 
 
 class Objective(NamedTuple):
@@ -21,6 +21,19 @@ class Objective(NamedTuple):
     """For each unit of load over the limit: Chen's (13b) as a penalty."""
     delay_w: float
     """For each flow in service: TACT's weight ς."""
+
+
+class Equipment(NamedTuple):
+    """The ratings of a network whose sectors have carriers. Arrays have one entry a cell."""
+
+    carriers: tuple[str, ...]
+    """The scenario's carriers, by rising frequency."""
+    carrier: Ints
+    """Which of those each cell is."""
+    bandwidth_hz: Floats
+    idle_w: Floats
+    full_w: Floats
+    asleep_w: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +49,7 @@ class Info:
     switchable: Bools
     """The cells that may be off."""
     manager: Ints
-    """The macro that manages each cell."""
+    """The macro that manages each cell, or the lowest carrier of its sector."""
     neighbours: Ints
     """For each cell, itself and the nearest others, nearest first."""
     state_cell: Ints
@@ -56,13 +69,17 @@ class Info:
     baseline: str
     """The policy that leaves the network alone: all-off in offloading, and otherwise all-on."""
     state_unit: StateUnit
-    """What the state holds: the `users` at each location, or 1 for each `busy` home region."""
+    """What the state holds: the `users` at each location, 1 for each `busy` home region, or each
+    cell's traffic in the last epoch in `kbps`."""
     fallback: Fallback
-    """Who serves a sleeping cell's users: its `manager`, or whichever `neighbours` are on."""
+    """Who serves a sleeping cell's users: its `manager`, whichever `neighbours` are on, or the
+    `pool` of its sector's awake carriers."""
     defaults: Mapping[str, Mapping[str, Any]]
     """By policy, the values that suit this model for settings that are left unset."""
     columns: Mapping[str, type]
     """The measures that each epoch records."""
+    equipment: Equipment | None
+    """Bandwidths and power ratings, where cells are a sector's carriers."""
 
     @property
     def cells(self) -> int:
@@ -85,6 +102,8 @@ class Observation(NamedTuple):
     """The policy's last action. With a delay, it runs in this epoch."""
     load: Floats
     """Each cell's load in the last epoch."""
+    weekday: int = 0
+    """From 0 for Monday to 6 for Sunday."""
 
 
 class Feedback(NamedTuple):

@@ -1,5 +1,6 @@
 """Site generators. Each returns overrides: ``load_scenario("offloading", layouts.random())``."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hcnlib.checks import InputError, amounts, whole_number
 from hcnlib.scenario import Scenario
 
 Overrides = dict[str, Any]
+UPPER = ("2600", "3500")
 PAPER_MACROS = ((500, 500), (1500, 500), (500, 1500), (1500, 1500))
 """Chen's four macros, equally spaced in the 2 km square."""
 
@@ -80,6 +82,33 @@ def hexagonal(
     xy_m = np.c_[column + 0.5 + row % 2 / 2, (row + 0.5) * np.sqrt(3) / 2] * spacing_m
     width_m, height_m = np.ceil((xy_m.max(0) + xy_m.min(0)) / 100) * 100
     return random(xy_m, small, seed, width_m, height_m, 0.15 * spacing_m)
+
+
+def sectored(sites: int = 7, seed: int = 0, per_km2: float = 3.5, gap_m: float = 300) -> Overrides:
+    """A network for `carriers`: three-sector sites at random, in a square that fits their density.
+
+    Every site has 800 and 1800 MHz, 70% have 2600 and 60% have 3500. Each is turned by its own
+    angle. `seed` is also the scenario's, which sets the shadowing and each sector's traffic.
+    """
+    count, rng = (
+        whole_number("sites", sites),
+        np.random.default_rng([whole_number("seed", seed, 0), 1]),
+    )
+    side_m = 50.0 * max(round(np.sqrt(count / per_km2) * 20), 1)
+    xy_m = random(0, count, seed, side_m, side_m, gap_m)["sites"][["x_m", "y_m"]].to_numpy()
+    turn_deg, extra = rng.integers(120, size=count), rng.random((count, 2)) < (0.7, 0.6)
+    rows = [
+        (
+            f"S{i + 1}",
+            *xy_m[i],
+            turn_deg[i] + way,
+            " ".join(["800 1800", *compress(UPPER, extra[i])]),
+        )
+        for i in range(count)
+        for way in (0, 120, 240)
+    ]
+    table = pd.DataFrame(rows, columns=["name", "x_m", "y_m", "azimuth_deg", "carriers"])
+    return _overrides(table, side_m, side_m) | {"seed": seed}
 
 
 def tiled(scenario: Scenario, columns: int, rows: int | None = None) -> Overrides:

@@ -47,7 +47,7 @@ class Scenario:
         self.name, self.flat_settings = name, flat_settings
         self._scaled: dict[float, Scenario] = {}
         kind, self.settings = validate(flat_settings)
-        self.model = model = kind(self.settings)
+        self.model = model = kind.build(self.settings)
         self.sites, self.notes, self.network = model.sites, model.notes, model.network
         self.gains, self.source, self.home = model.gains, model.source, model.home
         self.simulator, self.start_hour = model.simulator, model.source.start_hour
@@ -97,13 +97,14 @@ class Scenario:
         self, epochs: int, seed: np.random.SeedSequence, start: int | None
     ) -> tuple[Floats, float]:
         level_rng, user_rng = map(np.random.default_rng, seed.spawn(2))
-        source = self.source
+        source, weekday = self.source, 0
         if isinstance(source, Recorded):
             source = source.starting(start, epochs, level_rng)
+            weekday = source.start_weekday
         elif start is not None:
             raise InputError("start needs a scenario whose traffic is a trace")
         amounts = self.model.amounts(source.levels(epochs, level_rng), user_rng)
-        return np.ascontiguousarray(amounts, float), source.start_hour
+        return np.ascontiguousarray(amounts, float), source.start_hour + 24 * weekday
 
     @cached_property
     def info(self) -> Info:
@@ -129,6 +130,7 @@ class Scenario:
             fallback=model.fallback,
             defaults=model.policy_defaults,
             columns=COLUMNS | dict.fromkeys(model.columns, float),
+            equipment=model.equipment,
         )
 
 

@@ -41,7 +41,7 @@ class Task(Protocol):
     def draw(
         self, epochs: int, seed: np.random.SeedSequence, start: int | None
     ) -> tuple[Floats, float]:
-        """What `arrive` is given in each epoch, and the hour of the first."""
+        """What `arrive` is given in each epoch, and the hours from Monday 0:00 to the first."""
 
 
 class Episode(NamedTuple):
@@ -57,7 +57,7 @@ class Episode(NamedTuple):
     load_limit: float
     switch_on_w: Floats
     delayed: bool
-    start_hour: float
+    start_hour: float  # counted from the start of Monday
     epoch_hours: float
     record: Floats  # (epochs, columns)
     history: Bools  # (epochs, cells)
@@ -77,7 +77,8 @@ def checked_pattern(info: Info, on: ArrayLike, name: str = "on") -> Bools:
     pattern = flags(name, on, info.cells, "cell")
     if not (allowed := pattern | info.switchable).all():
         cell = info.names[allowed.argmin()]
-        raise InputError(f"{name} switches off {cell!r}, but macros stay on in {info.model}")
+        kept = "it has to stay" if info.fallback == "pool" else "macros stay"
+        raise InputError(f"{name} switches off {cell!r}, but {kept} on in {info.model}")
     return pattern
 
 
@@ -157,10 +158,19 @@ def advance(episode: Episode, action: Bools) -> None:
 
 
 @inlined
+def hour_of(episode: Episode, epoch: Any) -> Any:
+    """The hours from the start of the first Monday to an epoch, or to each of several."""
+    return episode.start_hour + epoch * episode.epoch_hours
+
+
+@inlined
 def observe(episode: Episode) -> Observation:
     epoch, cells = int(episode.clock[0]), episode.cells
-    hour = (episode.start_hour + epoch * episode.epoch_hours) % 24
-    return Observation(epoch, hour, episode.state, cells.on, episode.last_action, cells.load)
+    hours = hour_of(episode, epoch)
+    hour, weekday = hours % 24, int(hours // 24) % 7
+    return Observation(
+        epoch, hour, episode.state, cells.on, episode.last_action, cells.load, weekday
+    )
 
 
 @inlined

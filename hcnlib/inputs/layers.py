@@ -18,7 +18,15 @@ REGISTERED: dict[str, Flat] = {}
 """The scenarios of models that were registered from outside."""
 FILE_KEYS = ("sites", "radio.gains", "traffic.trace.file")
 VARIATIONS = ("markov", "daily", "trace")
-PATH_LOSS_KEYS = ("min_distance_m", "path_loss_exponent", "carrier_mhz", "handset_m", "height_m")
+PATH_LOSS_KEYS = (
+    "tilt_deg",
+    "shadowing_db",
+    "min_distance_m",
+    "path_loss_exponent",
+    "carrier_mhz",
+    "handset_m",
+    "height_m",
+)
 
 
 def built_in() -> dict[str, Path]:
@@ -76,9 +84,12 @@ def stack(below: Flat, layer: Mapping[str, Any], folder: Path) -> Flat:
             if key.rpartition(".")[2] in PATH_LOSS_KEYS and not _under(key, "area"):
                 raise InputError(f"{key} = {value} has no effect beside radio.gains; remove one")
 
-    # Traffic varies in one way at a time, so naming a way drops the one below; false drops it too.
+    # Traffic varies in one way at a time, so naming a way drops the one below. False drops a table.
     ways = [f"traffic.{way}" for way in VARIATIONS]
-    dropped = [key for key in (*ways, "select", "columns") if above.get(key, {}) in (None, False)]
+    tables = {*ways, "select", "columns", *(key.rpartition(".")[0] for key in below)}
+    dropped = [
+        key for key, value in above.items() if key in tables and (value is None or value is False)
+    ]
     above = {key: value for key, value in above.items() if key not in dropped}
     named = [way for way in ways if any(_under(key, way) for key in above)]
     if len(named) > 1:

@@ -91,7 +91,7 @@ def cell_counts(table: Table) -> Floats:
     return table.numbers(column) if column else np.ones(len(table.rows))
 
 
-def _leaders(points_m: Floats, cells: Floats, radius_m: float) -> Ints:
+def leaders(points_m: Floats, cells: Floats, radius_m: float) -> Ints:
     """Each point's leader. Most cells first, a point without one leads all such within reach.
 
     Ties go west to east, then south to north, so the order of the rows does not matter.
@@ -108,11 +108,11 @@ def merge(xy_m: Floats, is_macro: Bools, cells: Floats, merge_m: float) -> tuple
     """The row that stands for each site, and the site's cells. Tiers are never mixed."""
     points_m = np.column_stack([xy_m, is_macro * (2 * merge_m + 1)])
     spot = np.unique(points_m, axis=0, return_inverse=True)[1].ravel()
-    leader = _leaders(points_m, np.bincount(spot, cells).astype(float)[spot], merge_m)
+    leader = leaders(points_m, np.bincount(spot, cells).astype(float)[spot], merge_m)
     kept = np.unique(leader)
     return kept, np.bincount(leader, cells).astype(float)[kept]
 
 
 def macros(xy_m: Floats, cells: Floats, spacing_m: float) -> Bools:
     """Most cells first, a site is a macro unless one is already within the spacing."""
-    return _leaders(xy_m, cells, spacing_m) == np.arange(len(xy_m))
+    return leaders(xy_m, cells, spacing_m) == np.arange(len(xy_m))

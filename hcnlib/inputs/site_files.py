@@ -15,13 +15,14 @@ from hcnlib.inputs.tables import Table, from_records, plain, read_chunks
 
 TIERS = ("macro", "small")
 SHARED_COLUMNS = ("name", "tier", "x_m", "y_m", "lat", "lon", "n_cells")
-MODEL_COLUMNS = dict.fromkeys(("azimuth_deg", "carrier_mhz", "carriers"))
+MODEL_COLUMNS = dict[str, None]()
 """The columns that only some models read, in order. Each model adds its own as it registers."""
 ALIASES = {
     "lat": ("latitude",),
     "lon": ("lng", "long", "longitude"),
     "n_cells": ("n_base_stations",),
     "height_m": ("height",),
+    "azimuth_deg": ("azimuth",),
 }
 POINT = r"(?i)^(?:SRID=4326;)?(?:MULTI)?POINT\s*Z?M?\s*\(+\s*([^\s,]+)\s+([^\s,)]+)[^,]*\)$"
 WGS84 = "export the sites as points in WGS 84 (EPSG:4326)"

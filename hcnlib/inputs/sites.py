@@ -18,22 +18,49 @@ DEFAULT_SIDE_M = 2000.0
 OTHER_UNITS = r"(tx|static|full|height|power)(power)?(w|watts|kw|mw|dbm|dbw|m|ft)?"
 
 
+def _in_metres(table: Table) -> bool:
+    return bool(table.find("x_m") and table.find("y_m"))
+
+
+def read_positions(settings: Siting, valid: list[str]) -> tuple[Table, Floats, list[str]]:
+    """The rows that `select` keeps, their positions in metres, and notes.
+
+    `valid` lists the columns that the model reads, besides positions.
+    """
+    chunks = read_rows(settings.sites, settings.columns or {})
+    table, notes = selection.cut(chunks, settings.select or Select())
+    if unused := _check_headers(table, valid):
+        notes.append(f"The {settings.model} model ignores these columns: {', '.join(unused)}.")
+    if not _in_metres(table):
+        return table, _project(*selection.degrees(table)), notes
+    xy_m = np.column_stack([table.numbers(table.named(axis, "sites")) for axis in ("x_m", "y_m")])
+    return table, xy_m, notes
+
+
+def place(
+    table: Table, xy_m: Floats, settings: Siting, margin_m: float = 0
+) -> tuple[Floats, Floats, list[str]]:
+    """The sites' places in the area, its size, and notes.
+
+    With a margin, an area whose size is not given reaches that far beyond the sites.
+    """
+    if _in_metres(table):
+        return xy_m, _area_of_metres(table, xy_m, settings, margin_m), []
+    xy_m, size_m = _centre_in_area(table, xy_m, settings, margin_m)
+    return xy_m, size_m, [f"Centred the sites in an area of {size_m[0]:g} x {size_m[1]:g} m."]
+
+
 def read_sites(settings: Siting, tier_settings: Settings) -> tuple[pd.DataFrame, Floats, list[str]]:
     """The sites (name, tier, x_m, y_m and any values of their own), the area's size, and notes.
 
     A site may have its own value for any key of `tier_settings`.
     """
     select = settings.select or Select()
-    table, notes = selection.cut(read_rows(settings.sites, settings.columns or {}), select)
-    if unused := _check_headers(table, ["name", "tier", *type(tier_settings).model_fields]):
-        notes.append(f"The {settings.model} model ignores these columns: {', '.join(unused)}.")
-    name, tier, x, y = map(table.find, ("name", "tier", "x_m", "y_m"))
-    if x and y:
-        xy_m = np.column_stack([table.numbers(x), table.numbers(y)])
-        if not tier and not settings.select:
-            raise table.error("add a tier column of macro or small, or set select.macro_spacing_m")
-    else:
-        xy_m = _project(*selection.degrees(table))
+    valid = ["name", "tier", *type(tier_settings).model_fields]
+    table, xy_m, notes = read_positions(settings, valid)
+    name, tier = map(table.find, ("name", "tier"))
+    if _in_metres(table) and not tier and not settings.select:
+        raise table.error("add a tier column of macro or small, or set select.macro_spacing_m")
     if tier and "macro_spacing_m" in select.model_fields_set:
         raise table.error("select.macro_spacing_m has no effect beside a tier column; remove one")
 
@@ -56,11 +83,8 @@ def read_sites(settings: Siting, tier_settings: Settings) -> tuple[pd.DataFrame,
             f"first, a site is a macro unless one is within {select.macro_spacing_m:g} m."
         )
 
-    if x and y:
-        size_m = _area_of_metres(table, xy_m, settings)
-    else:
-        xy_m, size_m = _centre_in_area(table, xy_m, settings)
-        notes.append(f"Centred the sites in an area of {size_m[0]:g} x {size_m[1]:g} m.")
+    xy_m, size_m, placing = place(table, xy_m, settings)
+    notes += placing
     if name:
         names = table.text(name).tolist()
         table.refuse([not each for each in names], name, "every site needs a name")
@@ -89,14 +113,14 @@ def _check_headers(table: Table, valid: list[str]) -> list[str]:
         meant = absent[close[0]] if close else None
         if other_unit := re.fullmatch(OTHER_UNITS, key):
             meant = meant or ("height_m" if other_unit[1] == "height" else None)
-        if key in map(plain, MODEL_COLUMNS) or (meant and meant not in valid):
+        if key in map(plain, ("tier", *MODEL_COLUMNS)) or (meant and meant not in valid):
             unused.append(column)
         elif meant or other_unit:
             raise table.error(
                 f"{unknown('column', column, valid)}. Remove it, or if its unit is ours, rename it "
                 "or name it under [columns]"
             )
-        elif not table.find("tier") and {text.lower() for text in table.text(column)} <= {*TIERS}:
+        elif "tier" in absent and {text.lower() for text in table.text(column)} <= {*TIERS}:
             raise table.error(
                 f'column {column!r} holds tiers; name it tier, or set columns.tier = "{column}"'
             )
@@ -128,9 +152,11 @@ def _project(lat: Floats, lon: Floats) -> Floats:
     )
 
 
-def _area_of_metres(table: Table, xy_m: Floats, settings: Siting) -> Floats:
-    area = settings.area
-    size_m = np.array([area.width_m or DEFAULT_SIDE_M, area.height_m or DEFAULT_SIDE_M])
+def _area_of_metres(table: Table, xy_m: Floats, settings: Siting, margin_m: float) -> Floats:
+    area, usual_m = settings.area, np.full(2, DEFAULT_SIDE_M)
+    if margin_m:
+        usual_m = np.ceil((np.maximum(xy_m.max(0), 0) + margin_m) / area.step_m) * area.step_m
+    size_m = np.array([area.width_m or usual_m[0], area.height_m or usual_m[1]])
     spread_m, speck_m = np.ptp(xy_m, axis=0).max(), size_m.max() / 50
     if 0 < spread_m < speck_m and abs(xy_m).max() <= max(180, speck_m):
         raise table.error(
@@ -145,9 +171,11 @@ def _area_of_metres(table: Table, xy_m: Floats, settings: Siting) -> Floats:
     return size_m
 
 
-def _centre_in_area(table: Table, xy_m: Floats, settings: Siting) -> tuple[Floats, Floats]:
+def _centre_in_area(
+    table: Table, xy_m: Floats, settings: Siting, margin_m: float
+) -> tuple[Floats, Floats]:
     area, extent_m = settings.area, np.ptp(xy_m, axis=0)
-    steps = np.maximum(np.ceil(extent_m / area.step_m), 1)
+    steps = np.maximum(np.ceil((extent_m + 2 * margin_m) / area.step_m), 1)
     span = f"the sites span {extent_m[0]:,.0f} x {extent_m[1]:,.0f} m"
     if steps.prod() > MAX_LOCATIONS:
         raise table.error(

@@ -31,6 +31,7 @@ class Recorded:
     start_hour: float
     start_weekday: int  # Monday is 0, and so is a trace without dates
     mean: Floats  # (regions,) over the whole trace, so that a state means the same in every part
+    peak: Floats  # (regions,) the busiest hour of the whole trace's mean day
     notes: list[str]
     first: int = 0  # the epoch at which a run begins
 
@@ -80,6 +81,7 @@ def read_trace(config: Trace, cell_names: Sequence[str], epoch_s: float) -> Reco
     integral = np.pad(np.cumsum(steps * np.diff(edges_s), axis=1), ((0, 0), (1, 0)))
     integral *= edges_s[-1] / np.where(steps.any(1), integral[:, -1], 1)[:, None]
     mean = integral[series.of_region, -1] / edges_s[-1]
+    peak = _busiest_hour(edges_s, integral)[series.of_region]
 
     start_s, stop_s = _part(table, config, clock, series.time_s[0], edges_s[-1])
     inside_s = edges_s[(edges_s > start_s) & (edges_s < stop_s)]
@@ -104,7 +106,15 @@ def read_trace(config: Trace, cell_names: Sequence[str], epoch_s: float) -> Reco
     if filled:
         notes.append(f"Interpolated {filled:,} of the trace's {steps.size:,} values.")
     notes += series.notes
-    return Recorded(config, part_s - start_s, integral, epoch_s, hour, weekday, mean, notes)
+    return Recorded(config, part_s - start_s, integral, epoch_s, hour, weekday, mean, peak, notes)
+
+
+def _busiest_hour(edges_s: Floats, integral: Floats) -> Floats:
+    """Each series' mean level in the hour of the day when that is highest."""
+    hours_s = np.r_[np.arange(0, edges_s[-1] - 1e-6, 3600), edges_s[-1]]
+    of_day = np.arange(len(hours_s) - 1) % 24
+    totals = (np.bincount(of_day, np.diff(np.interp(hours_s, edges_s, each))) for each in integral)
+    return np.array([max(total / np.bincount(of_day, np.diff(hours_s))) for total in totals])
 
 
 def _read_clock(table: Table, config: Trace, cells: Sequence[str]) -> tuple[Clock, list[str]]:

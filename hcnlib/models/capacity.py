@@ -13,10 +13,24 @@ def _loads(model: Model, demand_bps: Floats, on: Bools) -> Floats:
     return cells.load
 
 
+def factor_for_load(model: Model, demand_bps: Floats, on: Bools, load: float) -> float | None:
+    """The multiple of a demand at which the busiest cell has some load, if there is one."""
+    from scipy.optimize import brentq
+
+    def excess(log_factor: float) -> float:
+        return _loads(model, np.exp(log_factor) * demand_bps, on).max() - load
+
+    return (
+        float(np.exp(brentq(excess, -25, 15, xtol=1e-7))) if excess(-25) < 0 < excess(15) else None
+    )
+
+
 def why_overloaded(model: Model, on: Bools) -> str:
     """The cause of a pattern's highest load, judged at the mean demand."""
     network, demand = model.network, model.mean_demand_bps()
     load = _loads(model, demand, on)
+    if model.baseline == "all-on" and not on.all() and _loads(model, demand, on | True).max() <= 1:
+        return "this policy leaves too few cells on"
     if load.max() <= 1:
         return "that happens at its peaks, so lower traffic.scale"
     worst = load.argmax()

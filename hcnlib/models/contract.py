@@ -9,10 +9,13 @@ import pandas as pd
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError, unknown
 from hcnlib.inputs import layers, site_files
-from hcnlib.interface import Fallback, Objective, StateUnit
+from hcnlib.interface import Equipment, Fallback, Objective, StateUnit
 from hcnlib.models.network import Gains, Network
 from hcnlib.models.settings import ScenarioSettings
 from hcnlib.models.traffic import Source
+
+DEAF_DB = -30
+"""A location whose best signal is this far below the noise has no coverage."""
 
 
 class StateLayout(NamedTuple):
@@ -46,6 +49,7 @@ class Model:
     policy_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     columns: tuple[str, ...] = ()
     """Its own result columns, which the operation `tally` fills in."""
+    equipment: Equipment | None = None
 
     # The constructor sets these.
     sites: pd.DataFrame
@@ -63,6 +67,22 @@ class Model:
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    @classmethod
+    def build(cls, settings: Any) -> "Model":
+        return cls(settings)
+
+    def covered(self, snr: Floats) -> Bools:
+        """The locations with coverage, from each one's best signal over noise. It notes others."""
+        hears = snr > 10 ** (DEAF_DB / 10)
+        if not hears.any():
+            raise InputError(f"no location hears any cell above {DEAF_DB} dB; check the gains")
+        if holes := np.count_nonzero(~hears):
+            self.notes.append(
+                f"No coverage at {holes:,} of {len(hears):,} locations, where every signal is "
+                f"over {-DEAF_DB} dB below the noise. Their traffic is left out."
+            )
+        return hears
 
     def describe(self) -> str:
         """Its cells, in a few words."""

@@ -60,12 +60,12 @@ def by_share(is_macro: Bools, far_share: float, check: Check | None = None) -> S
         near = np.argsort(-share, kind="stable")[:count]
         if check:
             return _tighten(near, tile, received_w, check)
-        return _lump(near, received_w.sum(1))
+        return lump(near, received_w.sum(1))
 
     return split if len(is_macro) > ALWAYS_EXACT and far_share > 0 else None
 
 
-def _lump(near: Ints, power_w: Floats) -> Split:
+def lump(near: Ints, power_w: Floats) -> Split:
     """Sample the other cells, so that their weighted activity stands for that of all far power."""
     far_w = power_w.copy()
     far_w[near] = 0
@@ -86,7 +86,7 @@ def _tighten(near: Ints, tile: int, received_w: Floats, check: Check) -> Split:
     is_far, limit = np.ones(len(power_w), bool), 1.0
     while True:
         is_far[near] = False
-        split, far = _lump(near, power_w), np.flatnonzero(is_far)
+        split, far = lump(near, power_w), np.flatnonzero(is_far)
         far_activity = activity[:, split.far_cell] @ split.far_weight[:, None]
         lumped_w = activity[:, near] @ received_w[near] + far_activity * (is_far @ received_w)
         error = np.abs(lumped_w - exact_w) / allowed_w

@@ -100,15 +100,17 @@ def power_law(network: Network, exponent: float, min_distance_m: float, location
     return np.maximum(network.distance_m(locations), min_distance_m) ** -exponent
 
 
-def grid_of(settings: Siting, size_m: Floats, cells: int, max_pairs: int) -> tuple[int, int]:
+def grid_of(
+    settings: Siting, size_m: Floats, cells: int, max_pairs: int, each: str = "cell"
+) -> tuple[int, int]:
     """The columns and rows of an area, if a model that takes `max_pairs` gains can hold it."""
     step_m = settings.area.step_m
     grid = np.asarray(size_m) / step_m
     if grid.prod() > MAX_LOCATIONS or grid.prod() * cells > max_pairs:
         raise InputError(
-            f"{cells:,} cells over {grid.prod():,.0f} locations pass the {settings.model} "
-            f"model's limit of {MAX_LOCATIONS:,} locations and {max_pairs:,} cell-location pairs; "
-            "raise area.step_m or take a smaller area"
+            f"{cells:,} {each}s over {grid.prod():,.0f} locations pass the {settings.model} "
+            f"model's limit of {MAX_LOCATIONS:,} locations and {max_pairs:,} {each}-location "
+            "pairs; raise area.step_m or take a smaller area"
         )
     for name, count in zip(("width_m", "height_m"), grid, strict=True):
         if abs(count - round(count)) > 1e-9 * count:

@@ -80,6 +80,21 @@ def tally(sim: Any, cells: Cells, extras: Floats) -> None:
 
 
 @generic
+def options(sim: Any, cells: Cells, table_w: Floats) -> float:
+    """Where carriers pool their load: the cost of `cells.on`, and each sector's other choices.
+
+    `table_w` gets a sector's own cost under each combination, while the others stay as they are.
+    """
+    raise NotImplementedError
+
+
+@generic
+def improve(sim: Any, cells: Cells, bias_w: Floats) -> None:
+    """Where carriers pool their load: make `cells.on` cheaper, with `bias_w` added for each on."""
+    raise NotImplementedError
+
+
+@generic
 def fresh(sim: Any) -> Any:
     """A copy with working arrays of its own, so that two runs cannot disturb each other."""
     raise NotImplementedError

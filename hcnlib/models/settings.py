@@ -20,11 +20,20 @@ class Markov(Settings):
         return self
 
 
-class Profile(Settings):
+class Harmonics(Settings):
     cos: tuple[Real, ...]
     sin: tuple[Real, ...]
-    noise_sd: Annotated[NonNegative, pydantic.Field(le=3)]
     shift_h: Real = 0
+
+    @pydantic.model_validator(mode="after")
+    def _in_pairs(self) -> Self:
+        if len(self.cos) != len(self.sin):
+            raise InputError("every cos and sin list needs the same length")
+        return self
+
+
+class Profile(Harmonics):
+    noise_sd: Annotated[NonNegative, pydantic.Field(le=3)]
 
 
 class Daily(Settings):
@@ -43,6 +52,7 @@ class Daily(Settings):
 
 class Traffic(Settings):
     scale: NonNegative
+    busy_load: Annotated[Positive, pydantic.Field(le=1)] | None = None
     markov: Markov | None = None
     daily: Daily | None = None
     trace: Trace | None = None

@@ -5,14 +5,15 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 
 from hcnlib.arrays import Bools, Floats, Ints
-from hcnlib.checks import NonNegative, Positive, Real, Settings, within
+from hcnlib.checks import InputError, NonNegative, Positive, Real, Settings, within
 from hcnlib.inputs.gain_files import read_gains
 from hcnlib.inputs.sites import read_sites
 from hcnlib.inputs.traces import read_trace
-from hcnlib.models import traffic
+from hcnlib.models.capacity import factor_for_load
 from hcnlib.models.contract import Model
 from hcnlib.models.network import Gains, Network, grid_of
 from hcnlib.models.settings import Radio, ScenarioSettings, Traffic
+from hcnlib.models.traffic import Markov, Source, daily
 
 MACRO, SMALL = "#0072B2", "#D55E00"
 MOST_NAMED = 30
@@ -67,6 +68,26 @@ class TieredModel(Model):
         per_m2 = arrivals.scale * arrivals.arrivals_per_m2_s * settings.timing.epoch_s
         self.users = np.full(self.network.locations, per_m2 * settings.area.step_m**2)
 
+    @classmethod
+    def build(cls, settings: Any) -> Model:
+        """With `traffic.busy_load`, arrivals are set so that the busiest cell peaks there."""
+        wanted = settings.traffic.busy_load
+        if wanted is None:
+            return cls(settings)
+
+        def variant(**changes: float) -> Any:
+            changed = settings.traffic.model_copy(update=changes)
+            return cls(settings.model_copy(update={"traffic": changed}))
+
+        usual = variant(scale=1.0)
+        demand_bps = usual.to_bps(usual.users) * usual.source.peak[usual.region]
+        factor = factor_for_load(usual, demand_bps, np.ones(usual.network.cells, bool), wanted)
+        if factor is None:
+            raise InputError(f"no level of traffic gives all on a load of {wanted} on this network")
+        sized = variant(arrivals_per_m2_s=factor * settings.traffic.arrivals_per_m2_s)
+        sized.notes.append(f"Multiplied the arrivals by {factor:.3g} to reach traffic.busy_load.")
+        return sized
+
     def power_line(self) -> tuple[Floats, Floats]:
         """Each cell's power when idle, and what a full load adds."""
         raise NotImplementedError
@@ -83,7 +104,7 @@ class TieredModel(Model):
         path = self.settings.radio.gains
         return read_gains(path, self.network) if path else formula
 
-    def traffic_source(self) -> tuple[traffic.Source, Ints]:
+    def traffic_source(self) -> tuple[Source, Ints]:
         """The traffic source, and the region of it that each location follows."""
         config, epoch_s, network = self.settings.traffic, self.settings.timing.epoch_s, self.network
         whole = np.zeros_like(self.home)
@@ -94,14 +115,12 @@ class TieredModel(Model):
         if config.daily:
             border_m = config.daily.business_share * network.columns * network.step_m
             east = network.centres_m[:, 0] > border_m
-            return traffic.daily(config.daily, epoch_s), east.astype(int)
+            return daily(config.daily, epoch_s), east.astype(int)
         if config.markov and config.markov.per_cell:
-            return traffic.Markov(
-                config.markov.levels, config.markov.stay, network.cells
-            ), self.home
+            return Markov(config.markov.levels, config.markov.stay, network.cells), self.home
         if config.markov:
-            return traffic.Markov(config.markov.levels, config.markov.stay), whole
-        return traffic.Markov(), whole
+            return Markov(config.markov.levels, config.markov.stay), whole
+        return Markov(), whole
 
     def home_shares(self, counted: Bools | None = None) -> Floats:
         """Times the regions' levels, this gives each home region's traffic over its mean."""

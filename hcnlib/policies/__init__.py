@@ -10,6 +10,7 @@ from hcnlib.policies.baselines import AllOff, AllOn, Fixed, Random, Threshold
 from hcnlib.policies.decentralized import DecentralizedQCLearning
 from hcnlib.policies.factored import FactoredLearner
 from hcnlib.policies.oracles import Greedy, Optimum
+from hcnlib.policies.planning import BestFixed, HourlySchedule, Planner
 from hcnlib.policies.qc import PrintedQCLearning, QCLearning
 from hcnlib.policies.tabular import QTable
 
@@ -21,6 +22,9 @@ _KINDS: tuple[type[Policy], ...] = (
     Threshold,
     Greedy,
     Optimum,
+    BestFixed,
+    HourlySchedule,
+    Planner,
     PrintedQCLearning,
     QCLearning,
     DecentralizedQCLearning,

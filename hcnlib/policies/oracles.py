@@ -3,6 +3,7 @@
 Each plans the whole run in advance on the seed's own traffic, and the run loop replays the plan.
 """
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -153,7 +154,7 @@ class Optimum(Oracle):
     name: ClassVar[str] = "optimum"
 
     def plan(self, episode: Episode, info: Info, epochs: range) -> None:
-        switchable = listable(info, "optimum", "greedy")
+        switchable = listable(info, "optimum", "planner" if info.fallback == "pool" else "greedy")
         switch_on_w, count = info.switch_on_w[switchable], 2 ** len(switchable)
         rows = len(epochs) if switch_on_w.any() else 1
         if rows * count > MAX_TRELLIS:
@@ -207,16 +208,23 @@ def _add_costs(episode: Episode, switchable: Ints, totals: Floats, ran: Bools) -
         copy(cells.on, ran[code])
 
 
-def best_fixed(scenario: Task, epochs: range, seed: int) -> Policy:
-    """The `fixed` policy that would have cost least in those epochs of one seed."""
-    info, episode = scenario.info, begin(scenario, epochs.stop, seed)
-    switchable = listable(info, "best_fixed", "greedy")
+def cheapest_listed(episode: Episode, info: Info, epochs: Sequence[int], name: str) -> Bools:
+    """Of all patterns, the one that it costs least to ask for in some epochs."""
+    switchable = listable(info, name, "greedy")
     totals, on = np.zeros(2 ** len(switchable)), baseline_pattern(info)
     ran = np.ones((len(totals), info.cells), bool)
-    if epochs.start == 0:  # a run starts from the baseline, and keeps it an epoch under a delay
-        ran[:], epochs = on, epochs[info.delayed :]
+    if list(epochs[:1]) == [info.delayed]:  # a run starts from the baseline
+        ran[:] = on
     for epoch in epochs:
         go_to(episode, epoch)
         _add_costs(episode, switchable, totals, ran)
     decode(int(totals.argmin()), switchable, on)
+    return on
+
+
+def best_fixed(scenario: Task, epochs: range, seed: int) -> Policy:
+    """The `fixed` policy that would have cost least in those epochs of one seed."""
+    info, episode = scenario.info, begin(scenario, epochs.stop, seed)
+    chosen = epochs[info.delayed :] if epochs.start == 0 else epochs  # the baseline runs first
+    on = cheapest_listed(episode, info, chosen, "best_fixed")
     return Fixed(on="".join(map(str, on.astype(int))))

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hcnlib.arrays import Bools, Floats, Ints
-from hcnlib.checks import InputError
 from hcnlib.interface import Fallback, Objective, StateUnit
 from hcnlib.models.contract import Links, StateLayout
 from hcnlib.models.network import Network, first_best
@@ -17,8 +16,6 @@ from hcnlib.models.sleeping.simulator import Sleeping, new_memo, new_work
 from hcnlib.models.tiered import TieredModel
 
 MEMO_VALUES = 4_000_000
-DEAF_DB = -30
-"""A location whose best signal is this far below the noise has no coverage."""
 
 
 def cost231(
@@ -58,7 +55,7 @@ class SleepingModel(TieredModel):
         received_w = np.ascontiguousarray(network.tx_w[:, None] * gains)
         self.home, self.switchable = first_best(received_w), np.ones(cells, bool)
         self.source, self.region = self.traffic_source()
-        covered = self._covered(received_w)
+        covered = self.covered(received_w.max(0) / self.noise_w)
         self.users = self.users * covered
         self.state = StateLayout(np.arange(cells), np.full(cells, 2))
         self.objective = Objective(settings.cost.load_limit, 0.0, settings.cost.delay_w)
@@ -82,17 +79,6 @@ class SleepingModel(TieredModel):
             new_memo(slots, cells, regions),
             new_work(cells, kind.max() + 1, network.locations, regions),
         )
-
-    def _covered(self, received_w: Floats) -> Bools:
-        covered = received_w.max(0) > self.noise_w * 10 ** (DEAF_DB / 10)
-        if not covered.any():
-            raise InputError(f"no location hears any cell above {DEAF_DB} dB; check the gains")
-        if holes := np.count_nonzero(~covered):
-            self.notes.append(
-                f"No coverage at {holes:,} of {len(covered):,} locations, where every signal is "
-                f"over {-DEAF_DB} dB below the noise. Their traffic is left out."
-            )
-        return covered
 
     def power_line(self) -> tuple[Floats, Floats]:
         full_w = self.site_values("full_w")

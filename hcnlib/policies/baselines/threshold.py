@@ -10,6 +10,7 @@ from hcnlib.checks import Count, InputError, NonNegative
 from hcnlib.engine.jit import compiled
 from hcnlib.engine.numerics import copy
 from hcnlib.interface import Feedback, Info, Observation
+from hcnlib.policies.baselines.ladder import Ladder, Order, new_ladder
 
 SMOOTHING = 4
 """The epochs over which a rule that follows a macro averages each load."""
@@ -112,6 +113,9 @@ class Threshold(Policy):
     when woken. In sleeping, a cell that passes the upper load wakes its nearest sleeping
     neighbour, and if none does, the idlest cell around sleeps when it is under the lower one. A
     cell that an emergency has to wake backs off from sleeping.
+
+    In carriers, a sector wakes its next carrier when its load passes the upper level. It puts the
+    last one to sleep when the load, scaled by nominal bandwidth, would stay under the lower one.
     """
 
     name: ClassVar[str] = "threshold"
@@ -122,14 +126,20 @@ class Threshold(Policy):
     """The lower load. If unset, a fixed share of the load limit."""
     hold: Count | None = None
     """How many epochs a cell waits after a switch. Waking a sleeping network never waits."""
+    order: Order | None = None
+    """Which of a sector's carriers wakes first, and so sleeps last. If unset, the widest."""
 
-    def new_memory(self, info: Info, rng: np.random.Generator) -> Levels:
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Levels | Ladder:
         follows_macro, limit = info.fallback == "manager", info.objective.load_limit
         shares = info.defaults.get("threshold", USUAL)
         on_above = shares["upper"] * limit if self.on_above is None else self.on_above
         off_below = shares["lower"] * limit if self.off_below is None else self.off_below
         if off_below > on_above:
             raise InputError(f"off_below ({off_below:g}) cannot pass on_above ({on_above:g})")
+        if info.fallback == "pool":
+            return new_ladder(info, on_above, off_below, self.hold or 0, self.order or "widest")
+        if self.order:
+            raise InputError(f"threshold's order has no effect in {info.model}; leave it out")
         return Levels(
             float(on_above),
             float(off_below),

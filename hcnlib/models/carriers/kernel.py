@@ -1,0 +1,245 @@
+"""An epoch of `carriers`. It is Chen's load coupling with one more sum, over a sector's carriers:
+
+    load[s] = Σ over s's locations of  demand / Σ over s's awake carriers f of  rate[f]
+    rate[f] = B[f] min(0.6 log2(1 + SINR[f]), 4.4)
+
+On carrier f, every other sector that has f awake interferes for min(load, 1) of the time. The
+right side is positive, rises with the loads, and rises less than in proportion, so there is one
+fixed point (Yates, 1995).
+"""
+
+import numpy as np
+
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.engine.jit import compiled, compiled_reduction, hear_interrupt
+from hcnlib.engine.numerics import copy, dot, log1p_ratio
+from hcnlib.models import operations
+from hcnlib.models.carriers.simulator import Carriers, new_work
+from hcnlib.models.far_field import GROUP
+from hcnlib.models.fixed_point import IDLE, MAX_SWEEPS, leap_factor, may_leap
+from hcnlib.models.operations import Cells, qos_cost
+
+COLUMNS = ("congested", "avoidable")
+MOST_KBPS = 2.0**31 - 1
+
+
+@compiled_reduction
+def _far_activity(sim: Carriers, s: int, activity: Floats) -> float:
+    result = 0.0
+    for k in range(sim.field.far_sector.shape[1]):
+        result += sim.field.far_weight[s, k] * activity[sim.field.far_sector[s, k]]
+    return result
+
+
+@compiled
+def hear(sim: Carriers, s: int, f: int) -> None:
+    """The noise and interference on one carrier at each of a sector's spots, into `work.heard`."""
+    field, work, activity = sim.field, sim.work, sim.work.activity[f]
+    spots = np.uint64(field.first_spot[s + 1] - field.first_spot[s])
+    activity[-1] = _far_activity(sim, s, activity)
+    count, row = np.uint64(0), np.uint64(field.first_gain[s])
+    for source in field.source[field.first_source[s] : field.first_source[s + 1]]:
+        work.row[count], work.sending[count] = row, activity[source]  # kept only if it sends
+        count += np.uint64(activity[source] > 0)
+        row += spots
+    for spare in range(GROUP - 1):
+        work.row[count + np.uint64(spare)] = field.first_gain[s]
+        work.sending[count + np.uint64(spare)] = 0.0
+
+    heard, gain = work.heard, field.gain
+    for j in range(spots):
+        heard[j] = sim.bands.noise[f]
+    for k in range(0, np.int64(count), GROUP):
+        a, b, c, d = work.sending[k], work.sending[k + 1], work.sending[k + 2], work.sending[k + 3]
+        p, q, r, t = work.row[k], work.row[k + 1], work.row[k + 2], work.row[k + 3]
+        for j in range(spots):
+            heard[j] += a * gain[p + j] + b * gain[q + j] + c * gain[r + j] + d * gain[t + j]
+
+
+@compiled
+def rates(sim: Carriers, s: int, c: int) -> None:
+    """The rate of one of a sector's cells at each spot, into `work.rate_bps`."""
+    start, stop, f = sim.field.first_spot[s], sim.field.first_spot[s + 1], sim.carrier[c]
+    hear(sim, s, f)
+    heard, signal = sim.work.heard, sim.field.signal[start:stop]
+    rate_bps = sim.work.rate_bps[c - sim.first_cell[s], start:stop]
+    bps_per_nat, most_bps = sim.bands.bps_per_nat[f], sim.bands.most_bps[f]
+    for j in range(len(rate_bps)):
+        rate_bps[j] = min(bps_per_nat * log1p_ratio(signal[j], heard[j]), most_bps)
+
+
+@compiled_reduction
+def pooled_load(sim: Carriers, s: int, combination: int) -> float:
+    """A sector's load at the rates last worked out. Bit k is its k-th cell after the lowest."""
+    start, stop = sim.field.first_spot[s], sim.field.first_spot[s + 1]
+    pooled, demand_bps = sim.work.airtime[start:stop], sim.demand_bps[start:stop]
+    copy(sim.work.rate_bps[0, start:stop], pooled)
+    for k in range(sim.first_cell[s + 1] - sim.first_cell[s] - 1):
+        if combination >> k & 1:
+            rate_bps = sim.work.rate_bps[k + 1, start:stop]
+            for j in range(len(pooled)):
+                pooled[j] += rate_bps[j]
+    load = 0.0
+    for j in range(len(pooled)):
+        pooled[j] = demand_bps[j] / pooled[j]
+        load += pooled[j]
+    return load * sim.work.level[s]
+
+
+@compiled
+def combination_of(sim: Carriers, on: Bools, s: int) -> int:
+    code, first = 0, sim.first_cell[s] + 1
+    for c in range(first, sim.first_cell[s + 1]):
+        code |= int(on[c]) << (c - first)
+    return code
+
+
+@compiled
+def set_load(sim: Carriers, on: Bools, s: int, load: float) -> None:
+    sim.work.load[s] = load
+    for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+        sim.work.activity[sim.carrier[c], s] = min(load, 1.0) * on[c]
+
+
+@compiled
+def update(sim: Carriers, on: Bools, s: int) -> None:
+    """Apply the equation to one sector."""
+    for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+        if on[c]:
+            rates(sim, s, c)
+    set_load(sim, on, s, pooled_load(sim, s, combination_of(sim, on, s)))
+
+
+@compiled
+def solve(sim: Carriers, on: Bools, tolerance: float) -> None:
+    """Sweep from a guess to the fixed point, leaping ahead where the changes shrink steadily."""
+    work = sim.work
+    for s in range(len(work.load)):
+        carried = 0.0
+        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+            carried += sim.guess[c] * on[c]
+        set_load(sim, on, s, work.level[s] / carried)
+    work.last_change[:] = 0.0
+    for count in range(MAX_SWEEPS):
+        hear_interrupt()
+        for s in range(len(work.load)):
+            before = work.load[s]
+            update(sim, on, s)
+            work.change[s] = (work.load[s] - before) / max(work.load[s], IDLE)
+        factor, largest = leap_factor(work.change, work.last_change), 0.0
+        leaps = may_leap(work.change, work.last_change, count)
+        for s in range(len(work.load)):
+            load = work.load[s]
+            ahead = max(factor * (load - work.last_load[s]), -load)
+            largest = max(largest, abs(work.change[s]), abs(ahead) / max(load, IDLE))
+            work.last_load[s], work.last_change[s] = load, work.change[s]
+            if leaps:
+                set_load(sim, on, s, load + ahead)
+        if count > 0 and largest < tolerance:
+            return
+    raise RuntimeError("the load coupling did not converge")
+
+
+@compiled
+def cell_power_w(sim: Carriers, c: int, on: bool, load: float) -> float:
+    if not on:
+        return sim.bands.asleep_w[sim.carrier[c]]
+    curve, load, k = sim.bands.curve[sim.carrier[c]], min(load, 1.0), 1
+    while curve[k, 0] < load:
+        k += 1
+    slope = (curve[k, 1] - curve[k - 1, 1]) / (curve[k, 0] - curve[k - 1, 0])
+    return curve[k - 1, 1] + slope * (load - curve[k - 1, 0])
+
+
+@operations.price.register(Carriers)
+@compiled
+def price(sim: Carriers, cells: Cells, ceiling: float) -> float:
+    if ceiling < np.inf:
+        idle_w = 0.0
+        for c in range(len(cells.on)):
+            idle_w += cell_power_w(sim, c, cells.on[c], 0.0)
+        if idle_w > ceiling:
+            return np.inf
+    solve(sim, cells.on, sim.tolerance)
+    cost = 0.0
+    for s in range(len(sim.work.load)):
+        load = sim.work.load[s]
+        cost += qos_cost(sim.objective, load)
+        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+            cells.load[c] = load * cells.on[c]
+            cells.power_w[c] = cell_power_w(sim, c, cells.on[c], load)
+            cost += cells.power_w[c]
+    return cost
+
+
+@operations.serve.register(Carriers)
+@compiled
+def _serve(sim: Carriers, cells: Cells, may_wake: bool) -> float:
+    """A user draws on every awake carrier at once, so each carries in proportion to its rate."""
+    cost, work = price(sim, cells, np.inf), sim.work
+    for s in range(len(work.load)):
+        start, stop = sim.field.first_spot[s], sim.field.first_spot[s + 1]
+        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+            rate_bps = work.rate_bps[c - sim.first_cell[s], start:stop]
+            carried_bps = dot(rate_bps, work.airtime[start:stop]) if cells.on[c] else 0.0
+            cells.offered_bps[c] = work.counted_bps[c] = work.level[s] * carried_bps
+    return cost
+
+
+@operations.tally.register(Carriers)
+@compiled
+def _tally(sim: Carriers, cells: Cells, extras: Floats) -> None:
+    serving = congested = avoidable = 0
+    for s in range(len(sim.work.load)):
+        over, asleep = sim.work.load[s] > sim.objective.load_limit, False
+        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+            asleep |= not cells.on[c]
+        serving += sim.field.first_spot[s + 1] > sim.field.first_spot[s]
+        congested += over
+        avoidable += over and asleep
+    extras[0], extras[1] = congested / serving, avoidable / serving
+
+
+@operations.arrive.register(Carriers)
+@compiled
+def _arrive(sim: Carriers, amount: Floats, key: np.uint64, state: Ints) -> None:
+    """A controller sees the last epoch's counters, and nothing of this one."""
+    for s in range(len(sim.region)):
+        sim.work.level[s] = amount[sim.region[s]]
+    for c in range(len(state)):
+        state[c] = min(sim.work.counted_bps[c] / 1000 + 0.5, MOST_KBPS)
+
+
+@operations.fresh.register(Carriers)
+def fresh(sim: Carriers) -> Carriers:
+    return sim._replace(work=new_work(sim.field, sim.first_cell, len(sim.bands.noise)))
+
+
+@operations.with_demand.register(Carriers)
+def _with_demand(sim: Carriers, demand_bps: Floats) -> Carriers:
+    return fresh(sim)._replace(demand_bps=demand_bps[sim.field.location] * sim.field.real)
+
+
+@operations.demand_of.register(Carriers)
+def _demand_of(sim: Carriers) -> Floats:
+    level = np.repeat(sim.work.level, np.diff(sim.field.first_spot))
+    return np.bincount(sim.field.location, sim.demand_bps * level, sim.locations).astype(float)
+
+
+@compiled
+def fill_links(sim: Carriers, on: Bools, load: Floats, rate_bps: Floats, sinr: Floats) -> None:
+    """Each location's pooled rate and its best awake carrier's SINR, at the given sector loads."""
+    field = sim.field
+    for s in range(len(load)):
+        set_load(sim, on, s, load[s])
+    for s in range(len(load)):
+        start = field.first_spot[s]
+        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+            if on[c]:
+                rates(sim, s, c)
+                own_bps = sim.work.rate_bps[c - sim.first_cell[s], start : field.first_spot[s + 1]]
+                for j in range(len(own_bps)):
+                    if field.real[start + j]:
+                        here = field.location[start + j]
+                        rate_bps[here] += own_bps[j]
+                        sinr[here] = max(sinr[here], field.signal[start + j] / sim.work.heard[j])

@@ -1,0 +1,200 @@
+"""From a `carriers` scenario's settings to the arrays that its kernel runs on."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+import hcnlib.models.carriers.search  # noqa: F401 (it registers the search's operations)
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.inputs.gain_files import read_gains
+from hcnlib.inputs.traces import read_trace
+from hcnlib.interface import Equipment, Fallback, Objective, StateUnit
+from hcnlib.models.carriers.kernel import COLUMNS, fill_links, fresh
+from hcnlib.models.carriers.picture import draw_sectors
+from hcnlib.models.carriers.radio import gains, new_masts
+from hcnlib.models.carriers.settings import CarriersSettings
+from hcnlib.models.carriers.simulator import Carriers, carrier_gain, lay_out, new_bands, new_work
+from hcnlib.models.carriers.sites import COLUMNS as SITE_COLUMNS
+from hcnlib.models.carriers.sites import read_sectors
+from hcnlib.models.carriers.week import Weekly
+from hcnlib.models.contract import Links, Model, StateLayout
+from hcnlib.models.fixed_point import LUMPED_TOLERANCE, TOLERANCE
+from hcnlib.models.network import Network, first_best, grid_of
+from hcnlib.models.traffic import Markov, Source
+
+MAX_PAIRS = 1_000_000_000
+"""The most sectors times locations."""
+
+
+class CellNetwork(Network):
+    """Cells go sector by sector. Each sector's lowest carrier stands as its macro."""
+
+    @cached_property
+    def manager(self) -> Ints:
+        return np.flatnonzero(self.is_macro)[np.cumsum(self.is_macro) - 1]
+
+
+class CarriersModel(Model):
+    name = "carriers"
+    Settings = CarriersSettings
+    site_columns = SITE_COLUMNS
+    columns = COLUMNS
+    state_unit: ClassVar[StateUnit] = "kbps"
+    fallback: ClassVar[Fallback] = "pool"
+    policy_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "threshold": {"upper": 0.7, "lower": 0.6},
+    }
+
+    equipment: Equipment
+
+    def __init__(self, settings: CarriersSettings) -> None:
+        super().__init__(settings)
+        self.sectors, has, size_m, self.notes = read_sectors(settings)
+        self.sector, carrier = np.nonzero(has)
+        """Each cell's sector."""
+        self.network = self._cells(carrier, size_m)
+        self.anchor = np.flatnonzero(self.network.is_macro)
+        """Each sector's lowest cell."""
+        shadows, mixes, loads = np.random.default_rng(settings.seed).spawn(3)
+        self.sector_gains = self._sector_gains(shadows)
+        self.objective = Objective(settings.cost.load_limit, settings.cost.overload_w, 0.0)
+
+        radio, count = settings.radio, len(self.sectors)
+        noise_w_per_hz = radio.noise_w_per_hz * 10 ** (radio.noise_figure_db / 10)
+        bands = new_bands(list(settings.rising.values()), noise_w_per_hz)
+        served = self._assign(bands.noise[carrier[self.anchor]])
+        field = lay_out(self.sector_gains, served, count, bands.noise.min(), radio.far_share)
+        self.source, region = self._traffic_source(mixes)
+        first_cell = np.r_[self.anchor, len(carrier)]
+        self.simulator = Carriers(
+            bands,
+            field,
+            first_cell,
+            carrier.copy(),
+            np.zeros(len(field.signal)),
+            region,
+            np.ones(len(carrier)),
+            self.network.locations,
+            LUMPED_TOLERANCE if field.far_sector.size else TOLERANCE,
+            self.objective,
+            new_work(field, first_cell, has.shape[1]),
+        )
+        low, high = np.broadcast_to(settings.traffic.busy_load, 2)
+        self.busy_load = loads.uniform(low, high, count) * (np.diff(field.first_spot) > 0)
+        self._size_traffic(served)
+        self.switchable = self._switchable()
+        self.state = StateLayout(np.arange(len(carrier)), np.full(len(carrier), 2**31))
+
+    def _cells(self, carrier: Ints, size_m: Floats) -> Network:
+        settings, rising = self.settings, self.settings.rising
+        table = list(rising.values())
+        points = [table[f].points for f in carrier]
+        idle_w, full_w = (np.array([curve[end, 1] for curve in points]) for end in (0, -1))
+        self.equipment = Equipment(
+            tuple(rising),
+            carrier.copy(),
+            np.array([c.bandwidth_hz for c in table])[carrier],
+            idle_w,
+            full_w,
+            np.array([c.asleep_w for c in table])[carrier],
+        )
+        self._carrier_gain = np.array([carrier_gain(c) for c in table])[carrier]
+        names = np.array(list(rising), object)[carrier]
+        rows = self.sectors.iloc[self.sector].reset_index(drop=True)
+        self.sites = rows.assign(name=rows["name"] + ":" + names, carriers=names)
+        return CellNetwork(
+            tuple(self.sites["name"]),
+            np.diff(self.sector, prepend=-1) > 0,
+            np.array(rows[["x_m", "y_m"]], float),
+            np.array([c.tx_w for c in table])[carrier],
+            idle_w,
+            full_w - idle_w,
+            *grid_of(settings, size_m, len(self.sectors), MAX_PAIRS, "sector"),
+            settings.area.step_m,
+        )
+
+    def _sector_gains(self, rng: np.random.Generator) -> Any:
+        network, radio = self.network, self.settings.radio
+        if radio.gains:
+            by_sector = replace(network, names=tuple(self.sectors["name"]))
+            return read_gains(radio.gains, by_sector)
+        return partial(gains, new_masts(self.sectors, radio, rng), network.centres_m)
+
+    def gains(self, locations: Ints) -> Floats:  # type: ignore[override]
+        return self.sector_gains(locations)[self.sector] * self._carrier_gain[:, None]
+
+    def _assign(self, noise: Floats) -> Ints:
+        """Each location's sector, the one that it hears best, or -1 if it hears none."""
+        best, snr = np.empty(self.network.locations, int), np.empty(self.network.locations)
+        for tile in self.network.tiles():
+            gain = self.sector_gains(tile)
+            best[tile] = first_best(gain)
+            snr[tile] = gain.max(0) / noise[best[tile]]
+        self.home = self.anchor[best]
+        return np.where(self.covered(snr), best, -1)
+
+    def _traffic_source(self, rng: np.random.Generator) -> tuple[Source, Ints]:
+        """The traffic source, and the region of it that each sector follows."""
+        config, epoch_s, count = (
+            self.settings.traffic,
+            self.settings.timing.epoch_s,
+            len(self.anchor),
+        )
+        source: Source = Markov()
+        if config.trace:
+            source = trace = read_trace(config.trace, tuple(self.sectors["name"]), epoch_s)
+            self.notes += trace.notes
+        elif config.daily:
+            source = Weekly(config.daily, rng.random(count), epoch_s, self.settings.seed)
+        elif markov := config.markov:
+            source = Markov(markov.levels, markov.stay, count if markov.per_cell else 1)
+        return source, np.arange(count) % len(source.mean)
+
+    def _size_traffic(self, served: Ints) -> None:
+        """Find the even demand in each sector at which all on has the busy loads."""
+        sim, sector, count = self.simulator, served[served >= 0], len(self.anchor)
+        peak = self.source.peak[sim.region]
+        self.busy_load[peak == 0] = 0  # a trace may give a sector no traffic at all
+        rate_bps = self.links(np.ones(len(self.sector), bool), self.busy_load[self.sector]).rate_bps
+        s_per_bit = np.bincount(sector, 1 / rate_bps[served >= 0], count)
+        each_bps = self.busy_load / np.where(s_per_bit > 0, s_per_bit, 1)
+        self.busy_demand_bps = each_bps[served] * (served >= 0)
+        """The demand at each location when every sector is at the peak of its mean day."""
+        per_level = self.settings.traffic.scale / np.where(peak > 0, peak, 1)
+        self._level_bps = self.busy_demand_bps * per_level[served]
+        self._mean_level = self.source.mean[sim.region][served]
+        sim.demand_bps[:] = self._level_bps[sim.field.location] * sim.field.real
+
+        hz = self.equipment.bandwidth_hz
+        load_at_1 = np.maximum(self.busy_load * per_level, 1e-9)
+        sim.guess[:] = hz / (np.bincount(self.sector, hz) * load_at_1)[self.sector]
+
+    def _switchable(self) -> Bools:
+        serves = np.diff(self.simulator.field.first_spot) > 0
+        if not serves.all():
+            self.notes.append(
+                f"{(~serves).sum():,} of {len(serves):,} sectors serve no location. Their carriers "
+                "stay on, so that no saving comes from them."
+            )
+        switchable = ~self.network.is_macro & serves[self.sector]
+        if not switchable.any():
+            self.notes.append("Each sector has one carrier, so there is nothing to switch or save.")
+        return switchable
+
+    def describe(self) -> str:
+        sites = self.sectors["site"].nunique()
+        return f"{sites:,} sites, {len(self.sectors):,} sectors and {len(self.sector):,} cells"
+
+    def mean_demand_bps(self) -> Floats:
+        return self._level_bps * self._mean_level
+
+    def links(self, on: Bools, load: Floats) -> Links:
+        rate_bps, sinr = np.zeros((2, self.network.locations))
+        fill_links(fresh(self.simulator), on, load[self.anchor], rate_bps, sinr)
+        return Links(self.home, rate_bps, sinr)
+
+    def draw(self, ax: Any, on: Bools) -> None:
+        draw_sectors(ax, self.sites, self.equipment, on, self.network)

@@ -1,0 +1,144 @@
+"""What `planner` and the hindsight patterns ask of `carriers`: one sector's choices at a time.
+
+A sector's own cost under each combination of its carriers takes one pass over its locations. A
+promising change is then priced with the sectors that it disturbs most, so a search is linear in
+the network.
+"""
+
+import numpy as np
+
+from hcnlib.arrays import Bools, Floats
+from hcnlib.engine.jit import compiled
+from hcnlib.models import operations
+from hcnlib.models.carriers.kernel import (
+    cell_power_w,
+    combination_of,
+    pooled_load,
+    rates,
+    set_load,
+    solve,
+    update,
+)
+from hcnlib.models.carriers.simulator import Carriers
+from hcnlib.models.operations import Cells, qos_cost
+
+ROUGHLY = 1e-4
+"""The tolerance of loads while searching."""
+SWEEPS = 2
+"""Over the sectors around a change, before it is priced."""
+PASSES = 3
+"""The most times that each sector gets a turn in one epoch."""
+SLACK = 0.02
+"""A change that costs its own sector less than this share more may still pay next door."""
+TRIES = 2
+"""The most combinations that are priced in one turn."""
+
+
+@compiled
+def _own_cost(sim: Carriers, s: int, combination: int, load: float) -> float:
+    first = sim.first_cell[s]
+    cost = qos_cost(sim.objective, load) + cell_power_w(sim, first, True, load)
+    for c in range(first + 1, sim.first_cell[s + 1]):
+        cost += cell_power_w(sim, c, combination >> (c - first - 1) & 1 == 1, load)
+    return cost
+
+
+@compiled
+def _bias(sim: Carriers, s: int, combination: int, bias_w: Floats) -> float:
+    total_w, first = 0.0, sim.first_cell[s] + 1
+    for c in range(first, sim.first_cell[s + 1]):
+        total_w += bias_w[c] * (combination >> (c - first) & 1)
+    return total_w
+
+
+@compiled
+def _options(sim: Carriers, s: int, options_w: Floats) -> None:
+    """A sector's own cost under each combination, while the others stay as they are."""
+    count = 1 << (sim.first_cell[s + 1] - sim.first_cell[s] - 1)
+    serves = sim.field.first_spot[s + 1] > sim.field.first_spot[s]
+    for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+        rates(sim, s, c)
+    options_w[:] = np.inf
+    for combination in range(0 if serves else count - 1, count):
+        options_w[combination] = _own_cost(sim, s, combination, pooled_load(sim, s, combination))
+
+
+@operations.options.register(Carriers)
+@compiled
+def _all_options(sim: Carriers, cells: Cells, table_w: Floats) -> float:
+    solve(sim, cells.on, ROUGHLY)
+    cost = 0.0
+    for s in range(len(table_w)):
+        _options(sim, s, table_w[s])
+        cost += table_w[s, combination_of(sim, cells.on, s)]
+    return cost
+
+
+@compiled
+def _switch(sim: Carriers, on: Bools, s: int, combination: int) -> None:
+    for c in range(sim.first_cell[s] + 1, sim.first_cell[s + 1]):
+        on[c] = combination >> (c - sim.first_cell[s] - 1) & 1
+
+
+@compiled
+def _cost_around(sim: Carriers, on: Bools, s: int, bias_w: Floats) -> float:
+    cost = _bias(sim, s, combination_of(sim, on, s), bias_w)
+    for other in sim.field.around[s]:
+        if other >= 0:
+            cost += _own_cost(sim, other, combination_of(sim, on, other), sim.work.load[other])
+    return cost
+
+
+@compiled
+def _try(sim: Carriers, on: Bools, s: int, combination: int, bias_w: Floats) -> bool:
+    """Switch a sector, let the loads around it settle, and go back unless the cost fell."""
+    around, kept = sim.field.around[s], sim.work.kept
+    before, cost = combination_of(sim, on, s), _cost_around(sim, on, s, bias_w)
+    for k in range(len(around)):
+        kept[k] = sim.work.load[around[k]]
+    _switch(sim, on, s, combination)
+    for turn in range(SWEEPS * len(around) + 1):  # it ends where it began, at this sector
+        if around[turn % len(around)] >= 0:
+            update(sim, on, around[turn % len(around)])
+    if _cost_around(sim, on, s, bias_w) < cost:
+        return True
+    _switch(sim, on, s, before)
+    for k in range(len(around)):
+        if around[k] >= 0:
+            set_load(sim, on, around[k], kept[k])
+    return False
+
+
+@compiled
+def _take_turn(sim: Carriers, on: Bools, s: int, bias_w: Floats) -> bool:
+    """Try a sector's most promising other combinations. True if it moved."""
+    options_w, now = sim.work.options_w, combination_of(sim, on, s)
+    _options(sim, s, options_w)
+    bar_w = SLACK * options_w[now]
+    for other in sim.field.around[s, 1:]:  # it may be able to relieve a congested neighbour
+        bar_w += qos_cost(sim.objective, sim.work.load[other]) if other >= 0 else 0.0
+    for combination in range(len(options_w)):
+        options_w[combination] += _bias(sim, s, combination, bias_w)
+    bar_w, options_w[now] = bar_w + options_w[now], np.inf
+    for _ in range(TRIES):
+        best = 0
+        for combination in range(len(options_w)):
+            best = combination if options_w[combination] < options_w[best] else best
+        if not options_w[best] < bar_w:
+            break
+        if _try(sim, on, s, best, bias_w):
+            return True
+        options_w[best] = np.inf
+    return False
+
+
+@operations.improve.register(Carriers)
+@compiled
+def _improve(sim: Carriers, cells: Cells, bias_w: Floats) -> None:
+    for _ in range(PASSES):
+        solve(sim, cells.on, ROUGHLY)
+        moved = False
+        for s in range(len(sim.region)):
+            moved |= _take_turn(sim, cells.on, s, bias_w)
+        if not moved:
+            return

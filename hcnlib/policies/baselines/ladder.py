@@ -1,0 +1,63 @@
+"""`threshold` where a sector's carriers pool their load: they wake and sleep in a fixed order."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from hcnlib.agents import act, learn
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import copy
+from hcnlib.interface import Feedback, Info, Observation
+from hcnlib.policies.sectors import Sectors
+
+Order = Literal["highest", "lowest", "widest"]
+
+
+class Ladder(NamedTuple):
+    on_above: float
+    off_below: float
+    hold: int
+    first: Ints  # (sectors + 1,)
+    rung: Ints  # each sector's lowest cell, then the others in the order of waking
+    switchable: Bools
+    bandwidth_hz: Floats
+    free_from: Ints  # (sectors,) the first epoch in which each may put a carrier to sleep
+
+
+def new_ladder(info: Info, on_above: float, off_below: float, hold: int, order: Order) -> Ladder:
+    assert info.equipment is not None
+    sectors, cell, hz = Sectors.of(info), np.arange(info.cells), info.equipment.bandwidth_hz
+    key = {"highest": -cell, "lowest": cell, "widest": -hz}[order]
+    rung = np.lexsort((key, info.manager != cell, sectors.sector))
+    free_from = np.zeros(len(sectors.all_on), int)
+    return Ladder(on_above, off_below, hold, sectors.first, rung, info.switchable, hz, free_from)
+
+
+@act.register(Ladder)
+@compiled
+def _climb(ladder: Ladder, seen: Observation, action: Bools) -> None:
+    """Under a delay it goes on from its last action, and scales the load to that."""
+    copy(seen.action, action)
+    if seen.epoch == 0:  # nothing has been measured yet
+        return
+    for s in range(len(ladder.free_from)):
+        cells, asleep, last = ladder.rung[ladder.first[s] : ladder.first[s + 1]], -1, -1
+        measured_hz = awake_hz = 0.0
+        for c in cells:
+            measured_hz += ladder.bandwidth_hz[c] * seen.on[c]
+            awake_hz += ladder.bandwidth_hz[c] * action[c]
+            last = c if action[c] and ladder.switchable[c] else last
+            asleep = c if asleep < 0 and not action[c] else asleep
+        used_hz = seen.load[cells[0]] * measured_hz
+        if used_hz > ladder.on_above * awake_hz:
+            if asleep >= 0:
+                action[asleep], ladder.free_from[s] = True, seen.epoch + 1 + ladder.hold
+        elif last >= 0 and ladder.free_from[s] <= seen.epoch:
+            action[last] = used_hz >= ladder.off_below * (awake_hz - ladder.bandwidth_hz[last])
+
+
+@learn.register(Ladder)
+@compiled
+def _learn_nothing(ladder: Ladder, feedback: Feedback) -> None:
+    pass
