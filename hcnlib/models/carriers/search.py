@@ -19,18 +19,20 @@ from hcnlib.models.carriers.kernel import (
     solve,
     update,
 )
-from hcnlib.models.carriers.simulator import Carriers
+from hcnlib.models.carriers.simulator import AROUND, Carriers
 from hcnlib.models.operations import Cells, qos_cost
 
 ROUGHLY = 1e-4
 """The tolerance of loads while searching."""
-SWEEPS = 2
-"""Over the sectors around a change, before it is priced."""
+ANSWERING = 2
+"""How many neighbours may answer a change with one of their own."""
+WORTH_W = 0.1
+"""A smaller gain may be an error of the rough loads."""
 PASSES = 3
 """The most times that each sector gets a turn in one epoch."""
-SLACK = 0.02
+SLACK = 0.6
 """A change that costs its own sector less than this share more may still pay next door."""
-TRIES = 2
+TRIES = 4
 """The most combinations that are priced in one turn."""
 
 
@@ -82,30 +84,76 @@ def _switch(sim: Carriers, on: Bools, s: int, combination: int) -> None:
 
 @compiled
 def _cost_around(sim: Carriers, on: Bools, s: int, bias_w: Floats) -> float:
-    cost = _bias(sim, s, combination_of(sim, on, s), bias_w)
+    cost = 0.0
     for other in sim.field.around[s]:
         if other >= 0:
-            cost += _own_cost(sim, other, combination_of(sim, on, other), sim.work.load[other])
+            combination = combination_of(sim, on, other)
+            cost += _own_cost(sim, other, combination, sim.work.load[other])
+            cost += _bias(sim, other, combination, bias_w)
     return cost
 
 
 @compiled
+def _settle(sim: Carriers, on: Bools, s: int) -> None:
+    """Sweep over the sectors around one, and then once more over the few that it disturbs most."""
+    for count in (AROUND, ANSWERING + 1):
+        for other in sim.field.around[s, :count]:
+            if other >= 0:
+                update(sim, on, other)
+
+
+@compiled
+def _ranked(sim: Carriers, s: int, bias_w: Floats, options_w: Floats) -> None:
+    _options(sim, s, options_w)
+    for combination in range(len(options_w)):
+        options_w[combination] += _bias(sim, s, combination, bias_w)
+
+
+@compiled
+def _least(values: Floats) -> int:
+    best = 0
+    for i in range(len(values)):
+        best = i if values[i] < values[best] else best
+    return best
+
+
+@compiled
+def _answer(sim: Carriers, on: Bools, s: int, bias_w: Floats) -> bool:
+    """Let the sectors that one disturbs most take what is now best for them. True if any moved."""
+    moved = False
+    for other in sim.field.around[s, 1 : ANSWERING + 1]:
+        if other >= 0:
+            _ranked(sim, other, bias_w, sim.work.answers_w)
+            best = _least(sim.work.answers_w)
+            moved |= best != combination_of(sim, on, other)
+            _switch(sim, on, other, best)
+            set_load(sim, on, other, pooled_load(sim, other, best))
+    return moved
+
+
+@compiled
 def _try(sim: Carriers, on: Bools, s: int, combination: int, bias_w: Floats) -> bool:
-    """Switch a sector, let the loads around it settle, and go back unless the cost fell."""
-    around, kept = sim.field.around[s], sim.work.kept
-    before, cost = combination_of(sim, on, s), _cost_around(sim, on, s, bias_w)
-    for k in range(len(around)):
-        kept[k] = sim.work.load[around[k]]
-    _switch(sim, on, s, combination)
-    for turn in range(SWEEPS * len(around) + 1):  # it ends where it began, at this sector
-        if around[turn % len(around)] >= 0:
-            update(sim, on, around[turn % len(around)])
-    if _cost_around(sim, on, s, bias_w) < cost:
-        return True
-    _switch(sim, on, s, before)
+    """Switch a sector, and keep that if the cost around it falls, at once or after an answer.
+
+    The answer finds moves that take two, as when neighbours do best on different carriers.
+    """
+    around, work, cost = sim.field.around[s], sim.work, _cost_around(sim, on, s, bias_w)
     for k in range(len(around)):
         if around[k] >= 0:
-            set_load(sim, on, around[k], kept[k])
+            work.kept_load[k] = work.load[around[k]]
+            work.kept_combination[k] = combination_of(sim, on, around[k])
+    _switch(sim, on, s, combination)
+    _settle(sim, on, s)
+    if _cost_around(sim, on, s, bias_w) >= cost and _answer(sim, on, s, bias_w):
+        _settle(sim, on, s)
+    if _cost_around(sim, on, s, bias_w) < cost:
+        _settle(sim, on, s)  # to be sure, as a load may be just under the limit
+        if _cost_around(sim, on, s, bias_w) < cost - WORTH_W:
+            return True
+    for k in range(len(around)):
+        if around[k] >= 0:
+            _switch(sim, on, around[k], work.kept_combination[k])
+            set_load(sim, on, around[k], work.kept_load[k])
     return False
 
 
@@ -113,17 +161,13 @@ def _try(sim: Carriers, on: Bools, s: int, combination: int, bias_w: Floats) -> 
 def _take_turn(sim: Carriers, on: Bools, s: int, bias_w: Floats) -> bool:
     """Try a sector's most promising other combinations. True if it moved."""
     options_w, now = sim.work.options_w, combination_of(sim, on, s)
-    _options(sim, s, options_w)
-    bar_w = SLACK * options_w[now]
+    _ranked(sim, s, bias_w, options_w)
+    bar_w = options_w[now] + SLACK * abs(options_w[now])
     for other in sim.field.around[s, 1:]:  # it may be able to relieve a congested neighbour
         bar_w += qos_cost(sim.objective, sim.work.load[other]) if other >= 0 else 0.0
-    for combination in range(len(options_w)):
-        options_w[combination] += _bias(sim, s, combination, bias_w)
-    bar_w, options_w[now] = bar_w + options_w[now], np.inf
+    options_w[now] = np.inf
     for _ in range(TRIES):
-        best = 0
-        for combination in range(len(options_w)):
-            best = combination if options_w[combination] < options_w[best] else best
+        best = _least(options_w)
         if not options_w[best] < bar_w:
             break
         if _try(sim, on, s, best, bias_w):

@@ -60,8 +60,10 @@ class Work(NamedTuple):
     change: Floats  # (sectors,) in the last sweep, as a share of the load
     last_change: Floats
     last_load: Floats
-    kept: Floats  # (AROUND,) loads to go back to
-    options_w: Floats  # (combinations,)
+    kept_load: Floats  # (AROUND,) for the search to go back to
+    kept_combination: Ints
+    options_w: Floats  # (combinations,) of the sector whose turn it is
+    answers_w: Floats  # and of a neighbour
     counted_bps: Floats  # (cells,) the last epoch's traffic
 
 
@@ -191,7 +193,9 @@ def new_work(field: Field, first_cell: Ints, carriers: int) -> Work:
         change=np.zeros(sectors),
         last_change=np.zeros(sectors),
         last_load=np.zeros(sectors),
-        kept=np.zeros(AROUND),
+        kept_load=np.zeros(AROUND),
+        kept_combination=np.zeros(AROUND, int),
+        answers_w=np.zeros(2 ** (most_cells - 1)),
         options_w=np.zeros(2 ** (most_cells - 1)),
         counted_bps=np.zeros(first_cell[-1]),
     )

@@ -1,0 +1,72 @@
+"""The benchmark's tasks. A released version's tasks never change: a change is a new version."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from hcnlib import layouts
+from hcnlib.checks import InputError, unknown, whole_number
+from hcnlib.scenario import Scenario, load_scenario
+
+VERSION = 1
+EPOCHS = 4 * 7 * 96
+"""Four weeks, learning included."""
+BUDGET = 0.01
+"""The most that `avoidable` may average."""
+SPLIT_SIZE = 1_000_000
+SPLITS = {"train": 1_000_000, "validation": 2_000_000, "test": 3_000_000}
+"""Each split's first seed. A network's seed also sets its traffic, so splits share neither."""
+
+
+class Task(NamedTuple):
+    sites: int
+    scored: dict[str, int]
+    """How many networks of each split are scored. An environment draws on far more of `train`."""
+    settings: dict[str, Any]
+
+
+_SMALL, _LARGE = {"train": 6, "validation": 6, "test": 12}, {"train": 2, "validation": 2, "test": 4}
+_DEEP_SLEEP_W = {"800": 50, "1800": 50, "2600": 50, "3500": 100}
+TASKS = {
+    "district": Task(7, _SMALL, {}),
+    "surprises": Task(
+        7, _SMALL, {"traffic.daily.surges_per_week": 1, "traffic.daily.shift_share": 1 / 3}
+    ),
+    "slow-wake": Task(
+        7,
+        _SMALL,
+        {"timing.delay": True, "cost.switch_on_epochs": 1}
+        | {f"carriers.{name}.asleep_w": watts for name, watts in _DEEP_SLEEP_W.items()},
+    ),
+    "city": Task(100, _LARGE, {}),
+}
+
+
+def checked(tasks: str | Iterable[str] | None, split: str) -> list[str]:
+    """The names of some tasks, or of all."""
+    if split not in SPLITS:
+        raise unknown("split", split, SPLITS)
+    names = [tasks] if isinstance(tasks, str) else list(TASKS if tasks is None else tasks)
+    for name in names:
+        if name not in TASKS:
+            raise unknown("task", name, TASKS)
+    if not names:
+        raise InputError("give at least one task")
+    return list(dict.fromkeys(names))
+
+
+def size(task: str, split: str) -> int:
+    """How many networks a split has."""
+    return SPLIT_SIZE if split == "train" else TASKS[task].scored[split]
+
+
+def overrides(task: str, split: str, number: int) -> dict[str, Any]:
+    """What turns `carriers` into one network of a task."""
+    checked(task, split)
+    if whole_number("network", number, least=0) >= size(task, split):
+        raise InputError(f"{task}'s {split} split has networks 0 to {size(task, split) - 1}")
+    return layouts.sectored(TASKS[task].sites, SPLITS[split] + number) | TASKS[task].settings
+
+
+def network(task: str, split: str = "train", number: int = 0) -> Scenario:
+    """One network of a task, counted from 0. The benchmark runs it on seed 0."""
+    return load_scenario("carriers", overrides(task, split, number))
