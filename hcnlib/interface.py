@@ -63,6 +63,8 @@ class Info:
     """By policy, the values that suit this model for settings that are left unset."""
     columns: Mapping[str, type]
     """The measures that each epoch records."""
+    carries_over: bool = False
+    """Whether traffic that is turned away comes back, so that an action shapes the next demand."""
 
     @property
     def cells(self) -> int:

@@ -9,6 +9,7 @@ from hcnlib.arrays import Bools, Floats
 from hcnlib.checks import InputError, unknown, whole_number
 from hcnlib.engine.episode import Task
 from hcnlib.engine.loop import run
+from hcnlib.engine.service import MEASURES, replay
 from hcnlib.interface import Agent, Info
 from hcnlib.models.capacity import why_overloaded
 from hcnlib.policies import POLICIES
@@ -58,15 +59,21 @@ class Result:
         """The policies' names, in order."""
         return list(dict.fromkeys(label for label, _ in self.patterns))
 
+    @property
+    def _end(self) -> int:
+        return int(self.epochs["epoch"].max()) + 1
+
+    def _checked(self, window: Window) -> tuple[int, int]:
+        end = self._end
+        return checked_window(window, end - min(map(len, self.patterns.values())), end)
+
     def by_seed(self, window: Window = None) -> pd.DataFrame:
         """Each run's means over epochs `window[0]` up to, but not including, `window[1]`.
 
         The default is every epoch that all the policies ran. With a switching cost the cheapest
         sequence depends on the window, so `optimum` is planned again for any but its own.
         """
-        end = int(self.epochs["epoch"].max()) + 1
-        first = end - min(map(len, self.patterns.values()))
-        start, stop = checked_window(window, first, end)
+        (start, stop), end = self._checked(window), self._end
         sums, columns = [], list(self.info.columns)
         for row in range(0, len(self.epochs), BLOCK_ROWS):
             block = self.epochs.iloc[row : row + BLOCK_ROWS]
@@ -99,6 +106,11 @@ class Result:
             notes.append(f"diverged on {diverged} of {len(own)} seeds")
         if len(own) < 2:
             notes.append("one seed gives no interval")
+        if self.info.carries_over and label == self._named("optimum"):
+            notes.append(
+                "myopic, as each action shapes the next demand: "
+                "no bound, so a regret may be negative and a share may pass 1"
+            )
         if isinstance(scenario, Scenario):
             if len(own) > 1 and scenario.settings.traffic.trace and own["cost"].nunique() == 1:
                 notes.append(
@@ -156,12 +168,43 @@ class Result:
                     measures["share"] = Estimate(np.nan, np.nan, np.nan)
                     notes.append(f"share undefined: under {LEAST_SAVING:.1%} can be saved")
             diverged = own["diverged"].sum()
-            rows[label] = {
-                name + end: value
-                for name, estimate in measures.items()
-                for end, value in zip(("", "_low", "_high"), estimate, strict=True)
-            } | {"baseline": baseline, "diverged": diverged, "note": "; ".join(notes)}
+            words = {"baseline": baseline, "diverged": diverged, "note": "; ".join(notes)}
+            rows[label] = _columns(measures) | words
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
+
+    def service(self, window: Window = None, samples: int | None = None) -> pd.DataFrame:
+        """A row per policy: what users got over the window, with 95% intervals over seeds.
+
+        `served_bps` is the traffic carried, and `bits_per_joule` is that over the energy used.
+        `coverage` is the share of the area with an SINR of at least -6 dB. `median_bps` and
+        `edge_bps` are the 50th and 5th percentiles of users' throughput, rate * (1 - load).
+
+        It replays a sample of each run's epochs, the same for every policy, so that it takes
+        seconds on any network: 32 epochs of a small one, and down to 4 of a city, unless `samples`
+        says otherwise. The intervals include the error of that sampling.
+        """
+        if not isinstance(self.scenario, Scenario):
+            raise InputError("service needs a result that ran on a scenario")
+        epochs, end = range(*self._checked(window)), self._end
+        samples = None if samples is None else whole_number("samples", samples)
+        model, rows = self.scenario.model, {}
+        for label in self.labels:
+            runs = [
+                replay(self.scenario, model, seed, patterns, end, epochs, samples)
+                for (name, seed), patterns in self.patterns.items()
+                if name == label
+            ]
+            by_measure = zip(MEASURES, np.transpose(runs), strict=True)
+            rows[label] = _columns({name: interval(values) for name, values in by_measure})
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
+
+
+def _columns(measures: dict[str, Estimate]) -> dict[str, float]:
+    return {
+        name + end: value
+        for name, estimate in measures.items()
+        for end, value in zip(("", "_low", "_high"), estimate, strict=True)
+    }
 
 
 def readable(table: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:

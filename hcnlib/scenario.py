@@ -129,6 +129,7 @@ class Scenario:
             fallback=model.fallback,
             defaults=model.policy_defaults,
             columns=COLUMNS | dict.fromkeys(model.columns, float),
+            carries_over=model.carries_over,
         )
 
 

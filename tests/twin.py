@@ -36,6 +36,8 @@ class Grid:
 class Offloading(Grid):
     """Chen's (4)-(12), with the values of Table I."""
 
+    most_active = 1
+
     def __init__(self, sites=PAPER_SITES, width_m=2000, height_m=2000, step_m=50):
         super().__init__(sites, width_m, height_m, step_m)
         self.received_w = np.where(self.macro, 20, 0.05) / np.maximum(self.distance_m, 10) ** 4
@@ -53,13 +55,13 @@ class Offloading(Grid):
         others_w = self.received_w * (np.arange(len(on)) != server[:, None])
         return server, others_w / signal_w, 4e-21 * 10e6 / signal_w[:, 0]
 
-    @staticmethod
-    def solve(links, where, demand_bps, load, tolerance):
+    def solve(self, links, where, demand_bps, load, tolerance):
         """Iterate (8) and (9) from `load`, over the locations `where`."""
         server, others, noise = (table.take(where, 0) for table in links)
         per_hz = demand_bps / 10e6
         for _ in range(100_000):
-            airtime = per_hz / np.log2(1 + 1 / (others.dot(np.minimum(load, 1)) + noise))
+            sending = np.minimum(load, self.most_active)
+            airtime = per_hz / np.log2(1 + 1 / (others.dot(sending) + noise))
             before, load = load, np.bincount(server, airtime, len(load))
             if abs(load - before).max() <= tolerance:
                 return load
@@ -69,9 +71,21 @@ class Offloading(Grid):
         """Loads, power and cost."""
         everywhere = np.arange(len(demand_bps))
         load = self.solve(self.links(on), everywhere, demand_bps, np.zeros(len(on)), 1e-12)
-        served = np.minimum(load, 1)
+        served = np.minimum(load, self.most_active)
         power_w = on @ np.where(self.macro, 130 + 4.7 * 20 * served, 4.8 + 8 * 0.05 * served)
         return load, power_w, power_w + 100 * np.maximum(load - 0.3, 0).sum()
+
+
+class Admission(Offloading):
+    """The same network, where a cell turns away whatever would take its load past 0.3."""
+
+    most_active = 0.3
+
+    def admit(self, demand_bps, on):
+        """Carried loads, power, and the traffic turned away at each location."""
+        demanded, power_w, _ = self.evaluate(demand_bps, on)
+        admitted = 0.3 / np.maximum(demanded, 0.3)
+        return demanded * admitted, power_w, demand_bps * (1 - admitted[self.links(on)[0]])
 
 
 class Sleeping(Grid):

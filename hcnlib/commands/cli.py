@@ -9,7 +9,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-DIGITS = {"power_w": 1, "cost": 1, "saving_w": 1, "cells_on": 2, "violation": 3, "share": 2}
+DIGITS = {
+    "power_w": 1,
+    "cost": 1,
+    "saving_w": 1,
+    "cells_on": 2,
+    "violation": 3,
+    "blocked": 3,
+    "share": 2,
+}
 
 
 def _figures(options: argparse.Namespace) -> None:

@@ -46,6 +46,8 @@ class Model:
     policy_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     columns: tuple[str, ...] = ()
     """Its own result columns, which the operation `tally` fills in."""
+    carries_over: bool = False
+    """Whether `serve` leaves traffic for the next `arrive`, so that an action shapes the demand."""
 
     # The constructor sets these.
     sites: pd.DataFrame

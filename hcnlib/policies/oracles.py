@@ -102,6 +102,12 @@ def _descend(episode: Episode, switchable: Ints, gain: Floats, listed: Bools) ->
             _shortlist(gain, listed)
 
 
+def _leave_behind(episode: Episode, info: Info) -> None:
+    """Run `episode.cells.on` if that shapes the next epoch, so the plan meets its own retries."""
+    if info.carries_over:
+        serve(episode.simulator, episode.cells, True)
+
+
 class Oracle(Policy):
     start: Count = 0
     """The first epoch to work out. Earlier ones are left out of the result, which saves time.
@@ -128,6 +134,8 @@ class Oracle(Policy):
             raise InputError(f"{self.name} starts at epoch {self.start}, but the run has {epochs}")
         episode, info = begin(scenario, epochs, seed), scenario.info
         # Under a delay epoch 0 runs the baseline, and each action is asked for an epoch early.
+        if info.delayed and self.start == 0:
+            _leave_behind(episode, info)
         self.plan(episode, info, range(max(self.start, info.delayed), epochs))
         self._plan = np.r_[episode.history[info.delayed :], episode.history[-1:]]
 
@@ -148,6 +156,8 @@ class Optimum(Oracle):
 
     With a switching cost, it is the cheapest sequence of patterns, by dynamic programming over
     the known traffic. Either way no policy costs less over the epochs that it plans.
+
+    Where traffic carries over, it is myopic and no bound: it takes the cheapest step each epoch.
     """
 
     name: ClassVar[str] = "optimum"
@@ -169,6 +179,10 @@ class Optimum(Oracle):
             _add_switching(value, origin[i % rows], switch_on_w)
             best = _step(episode, switchable, switch_on_w, value, best)
             codes.append(best)
+            if info.carries_over:  # the next demand depends on this choice, so it is final
+                value[np.arange(count) != best] = np.inf
+                decode(best, switchable, episode.cells.on)
+                _leave_behind(episode, info)
         for i in range(rows - 1, 0, -1):
             codes[i - 1] = int(origin[i, codes[i]])
         episode.history[:] = True
@@ -193,6 +207,7 @@ class Greedy(Oracle):
             go_to(episode, epoch)
             _descend(episode, switchable, gain, listed)
             episode.history[epoch] = episode.cells.on
+            _leave_behind(episode, info)
 
 
 @portable

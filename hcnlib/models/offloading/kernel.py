@@ -6,7 +6,8 @@ interferes. With ϑ the demand at a location and P the power received there,
     load[c] = Σ over c's locations of  ϑ / (B log2(1 + P[c] / (Σ P[i] min(load[i], 1) + noise)))
 
 where the inner sum is over the other cells. The right side rises with the loads and is concave,
-so iterating from zero climbs to the only fixed point.
+so iterating from zero climbs to the only fixed point. Under `admission`, a cell sends for no longer
+than the load limit, which takes the place of the 1.
 """
 
 import numpy as np
@@ -15,6 +16,7 @@ from hcnlib.arrays import Floats, Ints
 from hcnlib.engine.jit import compiled, hear_interrupt
 from hcnlib.engine.numerics import LN2, aligned_zeros, dot, log1p_ratio, total
 from hcnlib.models.interference import add_interference, select
+from hcnlib.models.offloading.admission import admit, blocked_bps, keep_retries
 from hcnlib.models.offloading.simulator import (
     CHANGE,
     DEMAND,
@@ -123,11 +125,12 @@ def _airtime(sim: Offloading, tile: int) -> None:
 
 
 @compiled
-def _add(busy: Busy, patch: int, load: Floats, amount: float) -> None:
+def _add(sim: Offloading, patch: int, load: Floats, amount: float) -> None:
+    busy = sim.busy
     cell = busy.patch[patch, SERVER]
     busy.share[SHARE, patch] += amount
     load[cell] += amount
-    busy.activity[cell] = min(max(load[cell], 0.0), 1.0)
+    busy.activity[cell] = min(max(load[cell], 0.0), min(sim.gate.limit, 1.0))
 
 
 @compiled
@@ -139,18 +142,19 @@ def sweep(sim: Offloading, load: Floats) -> float:
         for p in range(patches.first[tile], patches.first[tile + 1]):
             share = total(busy.work[busy.patch[p, START] : busy.patch[p, STOP]])
             step = share - busy.share[SHARE, p]
-            _add(busy, p, load, step)
+            _add(sim, p, load, step)
             busy.share[CHANGE, p] = step / max(load[busy.patch[p, SERVER]], IDLE)
             change = max(change, abs(busy.share[CHANGE, p]))
     return change
 
 
 @compiled
-def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
+def _look_ahead(sim: Offloading, load: Floats, may_leap: bool) -> float:
     """The largest change still to come, judged from the last two sweeps (Anderson, 1965).
 
     If allowed, and the changes are shrinking, all those to come are made at once.
     """
+    busy = sim.busy
     share, change = busy.share[SHARE], busy.share[CHANGE]
     last_share, last_change = busy.share[LAST_SHARE], busy.share[LAST_CHANGE]
     now, both, before = dot(change, change), dot(change, last_change), dot(last_change, last_change)
@@ -161,7 +165,7 @@ def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
         largest = max(largest, abs(ahead) / max(load[busy.patch[p, SERVER]], IDLE))
         last_share[p], last_change[p] = share[p], change[p]
         if may_leap and now < 0.7 * before:
-            _add(busy, p, load, ahead)
+            _add(sim, p, load, ahead)
     return largest
 
 
@@ -169,16 +173,19 @@ def _look_ahead(busy: Busy, load: Floats, may_leap: bool) -> float:
 def _cost(sim: Offloading, cells: Cells) -> float:
     cost = 0.0
     for c in range(len(cells.on)):
-        power_w = cell_power_w(sim.static_w[c], sim.dynamic_w[c], cells.load[c])
+        carried = min(cells.load[c], sim.gate.limit)
+        power_w = cell_power_w(sim.static_w[c], sim.dynamic_w[c], carried)
         cells.power_w[c] = power_w * cells.on[c]  # (10), (11)
-        cost += cells.power_w[c] + qos_cost(sim.objective, cells.load[c])  # (12), and (13b)
+        cost += cells.power_w[c] + qos_cost(sim.objective, carried)  # (12), and (13b)
+    if sim.gate.w_per_bps > 0:
+        cost += sim.gate.w_per_bps * blocked_bps(sim, cells.load)
     return cost
 
 
 @price.register(Offloading)
 @compiled
 def solve(sim: Offloading, cells: Cells, ceiling: float) -> float:
-    """Sweep to the fixed point.
+    """Sweep to the fixed point of the demanded loads.
 
     Under a ceiling it starts from zero, so that loads only rise and a pattern that passes the
     ceiling can be dropped at once. Without one, it starts from a guess and takes short cuts.
@@ -195,7 +202,7 @@ def solve(sim: Offloading, cells: Cells, ceiling: float) -> float:
         change = sweep(sim, cells.load)
         if not hurry and _cost(sim, cells) > ceiling:
             return np.inf
-        ahead = _look_ahead(busy, cells.load, hurry and 1 < count < MAX_LEAPS)
+        ahead = _look_ahead(sim, cells.load, hurry and 1 < count < MAX_LEAPS)
         if count > 0 and max(change, ahead) < tolerance:
             return _cost(sim, cells)
     raise RuntimeError("the load coupling did not converge")
@@ -211,12 +218,18 @@ def _serve(sim: Offloading, cells: Cells, may_wake: bool) -> float:
         for p in range(patches.first[tile], patches.first[tile + 1]):
             start, stop, cell = busy.patch[p, START], busy.patch[p, STOP], busy.patch[p, SERVER]
             cells.offered_bps[cell] += total(demand_bps[start:stop])
+    if sim.gate.limit < np.inf:
+        admit(sim, cells)
     return cost
 
 
 @arrive.register(Offloading)
 @compiled
 def _arrive(sim: Offloading, amount: Floats, key: np.uint64, state: Ints) -> None:
+    if sim.gate.retry > 0:
+        keep_retries(sim, key, state)
+    else:
+        state[:], sim.demand_bps[:] = 0, 0.0
     draw_users(sim.crowd, amount, key, state, sim.demand_bps)  # the state is (1) and (2)
     gather(sim)
 
@@ -224,7 +237,10 @@ def _arrive(sim: Offloading, amount: Floats, key: np.uint64, state: Ints) -> Non
 @fresh.register(Offloading)
 def _fresh(sim: Offloading) -> Offloading:
     busy = Busy._make(map(aligned_zeros, sim.busy))
-    return sim._replace(busy=busy, demand_bps=np.zeros_like(sim.demand_bps))
+    gate = sim.gate._replace(
+        demanded=np.zeros_like(sim.gate.demanded), blocked=np.zeros_like(sim.gate.blocked)
+    )
+    return sim._replace(busy=busy, gate=gate, demand_bps=np.zeros_like(sim.demand_bps))
 
 
 @with_demand.register(Offloading)

@@ -16,7 +16,7 @@ from hcnlib.models.network import Network, first_best, power_law
 from hcnlib.models.offloading.kernel import links
 from hcnlib.models.offloading.probes import check, demands
 from hcnlib.models.offloading.settings import OffloadingSettings, OffloadingTier
-from hcnlib.models.offloading.simulator import Offloading, lay_out
+from hcnlib.models.offloading.simulator import Gate, Offloading, lay_out
 from hcnlib.models.offloading.users import new_crowd
 from hcnlib.models.operations import new_cells
 from hcnlib.models.tiered import TieredModel
@@ -72,6 +72,8 @@ class OffloadingModel(TieredModel):
         self.source, self.region = self.traffic_source()
         self.users = self.users * np.where(hotspot, settings.traffic.hotspot_factor, 1)
         self.objective = Objective(settings.cost.load_limit, settings.cost.overload_w, 0.0)
+        if admission := settings.admission:
+            self.columns, self.carries_over = ("blocked",), admission.retry > 0
 
         # Locations with the same rate of arrivals form a group, whose users are drawn together.
         kinds, group = np.unique(2 * self.region + hotspot, return_inverse=True)
@@ -85,8 +87,11 @@ class OffloadingModel(TieredModel):
         network, radio, epoch_s = self.network, self.settings.radio, self.settings.timing.epoch_s
         user_bps = self.settings.traffic.file_bits / epoch_s
         split = by_share(network.is_macro, radio.far_share)
+        field, patches, busy = lay_out(network, self.gains, macro, small, split)
         sim = Offloading(
-            *lay_out(network, self.gains, macro, small, split),
+            field,
+            patches,
+            busy,
             new_crowd(group, user_bps),
             np.zeros(network.locations),
             network.static_w,
@@ -94,6 +99,7 @@ class OffloadingModel(TieredModel):
             radio.bandwidth_hz,
             self.noise_w,
             self.objective,
+            self._gate(len(patches.span)),
         )
         if split is None:
             return sim
@@ -103,6 +109,13 @@ class OffloadingModel(TieredModel):
         split = by_share(network.is_macro, radio.far_share, checked)
         field, _, busy = lay_out(network, self.gains, macro, small, split)
         return sim._replace(field=field, busy=busy)
+
+    def _gate(self, patches: int) -> Gate:
+        room = np.zeros(self.network.cells), np.zeros(patches)
+        if (admission := self.settings.admission) is None:
+            return Gate(np.inf, 0.0, 0.0, *room)
+        w_per_bps = admission.blocked_w_per_mbps / 1e6
+        return Gate(self.objective.load_limit, float(admission.retry), w_per_bps, *room)
 
     def power_line(self) -> tuple[Floats, Floats]:
         return self.site_values("static_w"), self.site_values("slope") * self.site_values("tx_w")
@@ -117,5 +130,6 @@ class OffloadingModel(TieredModel):
         return rng.poisson(expected).astype(float)
 
     def links(self, on: Bools, load: Floats) -> Links:
-        server, rate_bps = links(self.simulator, new_cells(on), np.minimum(load, 1))
+        activity = np.minimum(load, min(self.simulator.gate.limit, 1))
+        server, rate_bps = links(self.simulator, new_cells(on), activity)
         return Links(server, rate_bps, np.expm1(np.log(2) * rate_bps / self.simulator.bandwidth_hz))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import pydantic
 
-from hcnlib.checks import Fraction, NonNegative, Positive
+from hcnlib.checks import Fraction, NonNegative, Positive, Settings
 from hcnlib.models.settings import Cost
 from hcnlib.models.tiered import Arrivals, OneBand, Tier, TieredSettings
 
@@ -28,9 +28,16 @@ class OffloadingCost(Cost):
     overload_w: NonNegative
 
 
+class Admission(Settings):
+    # Well below 1, or the users who wait in an overloaded cell would pile up.
+    retry: Annotated[NonNegative, pydantic.Field(le=0.9)] = 0.5
+    blocked_w_per_mbps: NonNegative = 0
+
+
 class OffloadingSettings(TieredSettings):
     macro: OffloadingTier
     small: OffloadingTier
     radio: OffloadingRadio
     traffic: HotspotTraffic
     cost: OffloadingCost
+    admission: Admission | None = None

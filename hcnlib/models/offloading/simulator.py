@@ -40,9 +40,19 @@ class Busy(NamedTuple):
     values: Floats  # (3, tiles * width) demand in bit/s; W from the server, and from its stand-in
     received: Floats  # the field's columns for these locations
     share: Floats  # (4, patches) part of the server's load, and its change; both a sweep before
-    activity: Floats  # (cells + tiles,) min(load, 1), then the far sources
+    activity: Floats  # (cells + tiles,) the time spent sending, then the far sources
     column: Ints  # (width,) where one tile's locations sit in the full tables
     work: Floats  # (width,)
+
+
+class Gate(NamedTuple):
+    """Admission control. Without it the limit is infinite, and the rest is zero."""
+
+    limit: float  # the most load that a cell admits
+    retry: float  # the chance that a blocked user tries again in the next epoch
+    w_per_bps: float  # the price of blocked traffic
+    demanded: Floats  # (cells,) each load before admission, in the epoch just served
+    blocked: Floats  # (patches,) the share turned away then, until the next epoch's arrivals
 
 
 class Offloading(NamedTuple):
@@ -56,6 +66,7 @@ class Offloading(NamedTuple):
     bandwidth_hz: float
     noise_w: float
     objective: Objective
+    gate: Gate
 
 
 def lay_out(

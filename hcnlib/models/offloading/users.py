@@ -32,8 +32,7 @@ def new_crowd(group: Ints, user_bps: float, batch: int = 512) -> Crowd:
 def draw_users(
     crowd: Crowd, totals: Floats, key: np.uint64, users: Ints, demand_bps: Floats
 ) -> None:
-    """Place each group's total of users, and fill in the users and demand of every location."""
-    users[:], demand_bps[:] = 0, 0.0
+    """Place each group's total of users, and add them to the users and demand of every location."""
     drawn, half = 0, np.uint64(32)
     for group in range(len(totals)):
         location = crowd.location[crowd.first[group] : crowd.first[group + 1]]
