@@ -65,7 +65,7 @@ def keep_retries(sim: Offloading, key: np.uint64, users: Ints) -> None:
             for here in patches.location[tile, patches.span[p, START] : patches.span[p, STOP]]:
                 back = 0
                 if chance > 0:
-                    luck = random_bits(~key, np.int64(here))  # ~ keeps it apart from the arrivals
+                    luck = random_bits(~key, here)  # ~ keeps it apart from the arrivals
                     for user in range(users[here]):
                         back += (random_bits(luck, user) >> np.uint64(11)) * 2.0**-53 < chance
                 sim.demand_bps[here] *= back / users[here] if back > 0 else 0.0
