@@ -1,10 +1,14 @@
 """Schematic drawings for the notebooks. They show ideas, and have no numbers behind them."""
 
 from matplotlib.axes import Axes
-from matplotlib.patches import Ellipse
+from matplotlib.patches import Ellipse, FancyArrowPatch, FancyBboxPatch
+from matplotlib.path import Path
 
 from hcnlib.maps import USER
 from hcnlib.models.tiered import MACRO, SMALL
+
+INK = "#333333"
+BOX_WIDTH, BOX_HEIGHT = 3, 1.2
 
 
 def _mast(
@@ -43,4 +47,54 @@ def tiers(ax: Axes) -> None:
     ax.plot([], [], ":", color="black", label="interference")
     ax.legend(frameon=False, fontsize=9, loc="upper right")
     ax.set(xlim=(-5.2, 5.4), ylim=(-2, 3.3), aspect="equal")
+    ax.axis("off")
+
+
+def _box(ax: Axes, x: float, y: float, name: str, text: str, colour: str) -> None:
+    corner, size = (x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2), (BOX_WIDTH, BOX_HEIGHT)
+    shade = {"edgecolor": colour, "facecolor": (colour, 0.1), "linewidth": 1.5}
+    ax.add_patch(FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.12", **shade))
+    ax.text(x, y + 0.3, name, ha="center", va="center", weight="bold", color=colour)
+    ax.text(x, y - 0.18, text, ha="center", va="center", fontsize=9)
+
+
+def _route(ax: Axes, *points: tuple[float, float]) -> None:
+    """An arrow through the points."""
+    ax.add_patch(FancyArrowPatch(path=Path(points), arrowstyle="-|>", mutation_scale=14, color=INK))
+
+
+def _words(ax: Axes, x: float, y: float, text: str, align: str = "center") -> None:
+    ax.text(x, y, text, ha=align, va="center", fontsize=9)
+
+
+def agent_loop(ax: Axes) -> None:
+    """The agent and its environment: a state in, an action out, and a cost back."""
+    _box(ax, -3.4, 0, "Agent", "the controller:\nchooses, then learns", MACRO)
+    _box(ax, 3.4, 0, "Environment", "the cells, the radio\nand the traffic", SMALL)
+    _route(ax, (3.4, 0.6), (3.4, 1.2), (-3.4, 1.2), (-3.4, 0.6))
+    _words(ax, 0, 1.42, "1. state $x$: where the users are")
+    _route(ax, (-1.9, 0), (1.9, 0))
+    _words(ax, 0, 0.22, "2. action $y$: which cells are on")
+    _route(ax, (3.4, -0.6), (3.4, -1.2), (-3.4, -1.2), (-3.4, -0.6))
+    _words(ax, 0, -0.98, "3. cost $c$, and the next state $x'$")
+    ax.set(xlim=(-5, 5), ylim=(-1.4, 1.7), aspect="equal")
+    ax.axis("off")
+
+
+def actor_critic(ax: Axes) -> None:
+    """The actor chooses, the critic judges, and one error teaches both."""
+    _box(ax, 0, 2, "Actor", "a tendency for each\nstate and action", MACRO)
+    _box(ax, 0, 0, "Critic", "a value for each state:\nthe cost to expect", USER)
+    _box(ax, 0, -2, "Environment", "the cells, the radio\nand the traffic", SMALL)
+    _route(ax, (1.5, 2), (3.4, 2), (3.4, -2), (1.5, -2))
+    _words(ax, 3.55, 0, "action:\nwhich cells\nare on", "left")
+    _route(ax, (-1.5, -2), (-3, -2), (-3, 2), (-1.5, 2))
+    _route(ax, (-3, 0), (-1.5, 0))
+    _words(ax, -3.15, 0, "state:\nhow busy\neach area is", "right")
+    _route(ax, (0, -1.4), (0, -0.6))
+    _words(ax, 0.15, -1, "cost", "left")
+    _route(ax, (0, 0.6), (0, 1.4))
+    _route(ax, (0, 1), (-1, 1), (-1, 0.6))
+    _words(ax, 0.15, 1, "TD error: dearer or\ncheaper than expected?", "left")
+    ax.set(xlim=(-5, 5), ylim=(-2.8, 2.8), aspect="equal")
     ax.axis("off")

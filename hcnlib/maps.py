@@ -4,14 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from numpy.typing import ArrayLike
 
 from hcnlib import coupling
 from hcnlib.arrays import Floats, Ints
 from hcnlib.engine.episode import checked_pattern
+from hcnlib.models.contract import Model
 from hcnlib.scenario import Scenario
 
 USER = "#009E73"
@@ -47,33 +46,44 @@ def _paint(
 
 
 def servers(scenario: Scenario, on: ArrayLike, load: Floats) -> Ints:
-    """The cell that serves each location under a pattern, at the given loads."""
+    """The cell that serves each location at the given loads, or its home if the model won't say."""
+    if type(scenario.model).links is Model.links:
+        return scenario.home
     return coupling.links(scenario, on, load)[0]
 
 
+def _borders(scenario: Scenario, server: Ints, ax: Axes) -> None:
+    """A line between any two neighbouring squares that different cells serve."""
+    grid, step_m = server.reshape(scenario.network.rows, -1), scenario.network.step_m
+    line: dict[str, Any] = {"color": "#333333", "linewidth": 0.6}
+    row, column = np.nonzero(grid[:, 1:] != grid[:, :-1])
+    ax.vlines((column + 1) * step_m, row * step_m, (row + 1) * step_m, **line)
+    row, column = np.nonzero(grid[1:] != grid[:-1])
+    ax.hlines((row + 1) * step_m, column * step_m, (column + 1) * step_m, **line)
+
+
 def coverage(
-    scenario: Scenario, on: ArrayLike, ax: Axes, load: Floats | None = None, **settings: Any
+    scenario: Scenario,
+    on: ArrayLike,
+    ax: Axes,
+    load: Floats | None = None,
+    bar: bool = True,
+    **settings: Any,
 ) -> pd.DataFrame:
-    """Who serves whom: macros' areas in blues, and small cells' in warm colours."""
-    is_macro = scenario.network.is_macro
-    server = servers(scenario, on, np.zeros(len(is_macro)) if load is None else load)
-    colours = np.zeros((len(is_macro), 3))
-    for tier, palette in ((is_macro, "Blues"), (~is_macro, "YlOrBr")):
-        shades = np.array(sns.color_palette(palette, 9))[[0, 3, 1, 4, 2]]
-        colours[tier] = (
-            shades[np.arange(tier.sum()) % 5]
-            if palette == "Blues"
-            else 0.9 * shades[np.arange(tier.sum()) % 5] + 0.05
-        )
-    numbers = _paint(
-        scenario,
-        "server",
-        server,
-        ax,
-        cmap=ListedColormap(colours),
-        vmin=-0.5,
-        vmax=len(colours) - 0.5,
-    )
+    """Each cell's area, coloured by its load: by default, its load at the mean demand.
+
+    The scale depends on the scenario alone, so maps side by side can share one colour `bar`.
+    """
+    if load is None:
+        load = scenario.evaluate(scenario.mean_demand_bps(), on).load
+    server, limit = servers(scenario, on, load), scenario.info.objective.load_limit
+    scale = {"cmap": "YlOrRd", "vmin": 0, "vmax": min(1.5 * limit, 1)}
+    numbers = _paint(scenario, "load", np.asarray(load)[server], ax, **scale)
+    _borders(scenario, server, ax)
+    if bar:
+        label = f"Load of the serving cell (limit {limit:g})"
+        key = ax.figure.colorbar(ax.images[-1], ax=ax, label=label, extend="max", shrink=0.85)
+        key.ax.axhline(limit, color="black", linewidth=1)
     sites(scenario, ax, on, **settings)
     return numbers.assign(server=np.array(scenario.network.names)[server])
 

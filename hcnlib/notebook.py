@@ -1,9 +1,11 @@
-"""What the notebooks use to show a figure, a table or a few lines of the library."""
+"""What the notebooks use to show figures and tables, guard their text and mark exercises."""
 
 import functools
 import inspect
 import os
 import re
+import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import matplotlib.pyplot as plt
 import nbformat
 import pandas as pd
 from IPython.display import Markdown, display
+from IPython.utils.capture import capture_output
 
 from hcnlib.files import write_csv
 from hcnlib.resources import shipped
@@ -20,6 +23,8 @@ from hcnlib.results import markdown, readable
 
 FOLDER_VARIABLE = "HCNLIB_FIGURES"
 """Notebooks save figures only when this names a folder, so reading or testing writes nothing."""
+STRICT_VARIABLE = "HCNLIB_STRICT"
+"""With this or the folder set, a false claim or a wrong folded answer stops a notebook."""
 
 
 def show(name: str, *numbers: pd.DataFrame) -> None:
@@ -59,6 +64,55 @@ def sliders(draw: Callable[..., Any], **controls: Any) -> None:
 def table(rows: pd.DataFrame, **digits: int) -> None:
     """Show the named columns to that many decimals, each with its 95% interval if it has one."""
     say(markdown(readable(rows, digits) if digits else rows))
+
+
+def _strict() -> bool:
+    return bool(os.environ.get(FOLDER_VARIABLE) or os.environ.get(STRICT_VARIABLE))
+
+
+def expect(condition: object, says: str) -> None:
+    """Guard a claim of the text. A reader who changed a value is told, and the notebook goes on."""
+    if condition:
+        return
+    if _strict():
+        raise AssertionError(f"the text no longer holds: {says}")
+    print(f"The text describes the original values, and this no longer holds: {says.rstrip('.')}.")
+
+
+def check(answer: Callable[..., Any], test: Callable[[Any], object]) -> None:
+    """Tell a reader whether their answer to an exercise passes its test.
+
+    Under `make figures` and `make test`, the answer that is folded away must pass it too.
+    """
+    if _strict():
+        names = dict(sys._getframe(1).f_globals)
+        with capture_output():
+            exec(folded_answer(answer.__name__), names)
+            test(names[answer.__name__])
+    try:
+        test(answer)
+    except NotImplementedError:
+        print(f"Write {answer.__name__} above, run its cell, and then run this one again.")
+    except AssertionError as hint:
+        print(f"Not yet: {hint}" if str(hint) else "Not yet.")
+    else:
+        print("Correct.")
+
+
+def folded_answer(name: str) -> str:
+    """The one block of Python, folded away in the shipped notebooks, that defines `name`."""
+    blocks = [
+        textwrap.dedent(block)
+        for path in sorted(shipped("notebooks").glob("*.ipynb"))
+        for cell in nbformat.read(path, as_version=4).cells
+        if cell.cell_type == "markdown"
+        for folded in re.findall(r"<details>.*?</details>", cell.source, re.DOTALL)
+        for block in re.findall(r"```python\n(.*?)```", folded, re.DOTALL)
+    ]
+    found = [block for block in blocks if re.search(rf"^(def|class) {name}\b", block, re.MULTILINE)]
+    if len(found) != 1:
+        raise AssertionError(f"{len(found)} folded answers define {name}, and exactly one must")
+    return found[0]
 
 
 def drawn_by(path: Path, functions: str = "show") -> list[str]:

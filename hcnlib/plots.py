@@ -27,6 +27,11 @@ COLOURS = {  # from the colour-blind-safe sets of Okabe and Ito, and of Tol
     "actor-critic": "#CC79A7",
     "tact": "#332288",
     "factored": "#009E73",
+    "best-fixed": "#661100",
+    "schedule": "#AA4499",
+    "planner": "#555555",
+    "headroom": "#117733",
+    "ppo": "#CC6677",
 }
 LABELS = {
     "epoch": "Epoch",
@@ -40,6 +45,9 @@ LABELS = {
     "cells_on": "Cells on",
     "violation": "Share of epochs that break QoS",
     "emergency": "Share of stages with an emergency",
+    "congested": "Share of sectors congested",
+    "avoidable": "Share of sectors avoidably congested",
+    "blocked": "Share of traffic turned away",
     "share": "Share of attainable saving",
     "saving_w": "Power saved (W)",
     "scale": "Demand (times the mean)",
@@ -81,9 +89,19 @@ def estimates(table: pd.DataFrame, by: list[str], y: str) -> pd.DataFrame:
     """The mean and 95% interval of `y` over the rows that share the `by` columns."""
     if f"{y}_low" in table:
         return table[[*by, y, f"{y}_low", f"{y}_high"]]
-    groups = table.groupby(by, sort=False)[y]
+    groups = table.groupby(by, sort=False, dropna=False)[y]
     rows = [(*key, *interval(values)) for key, values in groups]
-    return pd.DataFrame(rows, columns=[*by, y, f"{y}_low", f"{y}_high"]).dropna(axis=1, how="all")
+    numbers = pd.DataFrame(rows, columns=[*by, y, f"{y}_low", f"{y}_high"])
+    return numbers if numbers[f"{y}_low"].notna().any() else numbers[[*by, y]]
+
+
+def _legend(ax: Axes, hue: str | None, where: str | None) -> None:
+    if hue and where:
+        place: dict[str, Any] = {"loc": where}
+        if where == "outside":
+            place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+        title = None if hue in ("policy", "series") else hue
+        ax.legend(frameon=False, fontsize=9, title=title, **place)
 
 
 def lines(
@@ -105,13 +123,40 @@ def lines(
         if f"{y}_low" in rows:
             band = rows[x], rows[f"{y}_low"], rows[f"{y}_high"]
             ax.fill_between(*band, color=style[name]["color"], alpha=0.2, linewidth=0)
-    if hue and legend:
-        place: dict[str, Any] = {"loc": legend}
-        if legend == "outside":
-            place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-        ax.legend(
-            frameon=False, fontsize=9, title=None if hue in ("policy", "series") else hue, **place
-        )
+    _legend(ax, hue, legend)
+    finish(ax, x, y, **settings)
+    return numbers
+
+
+def front(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    hue: str | None,
+    along: str,
+    ax: Axes,
+    legend: str | None = "best",
+    **settings: Any,
+) -> pd.DataFrame:
+    """A trade-off: `y` against `x` as `along` varies, a line for each `hue`, with 95% bars.
+
+    A row with no value of `along`, such as a baseline's, is a point without a label.
+    """
+    by = [hue, along] if hue else [along]
+    numbers = estimates(table, by, x).merge(estimates(table, by, y), on=by)
+    series = dict(list(numbers.groupby(hue, sort=False))) if hue else {"": numbers}
+    style = styles(list(series))
+    for name, rows in series.items():
+        colour = style[name]["color"]
+        ax.plot(rows[x], rows[y], label=literal(name), marker="o", markersize=4, **style[name])
+        if f"{x}_low" in rows:
+            ax.hlines(rows[y], rows[f"{x}_low"], rows[f"{x}_high"], color=colour, linewidth=0.8)
+        if f"{y}_low" in rows:
+            ax.vlines(rows[x], rows[f"{y}_low"], rows[f"{y}_high"], color=colour, linewidth=0.8)
+        for value, *point in rows[[along, x, y]].dropna().itertuples(index=False):
+            text = literal(f"{value:g}" if isinstance(value, float) else value)
+            ax.annotate(text, point, (4, 4), textcoords="offset points", fontsize=8, color=colour)
+    _legend(ax, hue, legend)
     finish(ax, x, y, **settings)
     return numbers
 
