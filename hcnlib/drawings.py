@@ -76,7 +76,7 @@ def agent_loop(ax: Axes) -> None:
     _route(ax, (-1.9, 0), (1.9, 0))
     _words(ax, 0, 0.22, "2. action $y$: which cells are on")
     _route(ax, (3.4, -0.6), (3.4, -1.2), (-3.4, -1.2), (-3.4, -0.6))
-    _words(ax, 0, -0.98, "3. cost $c$, and the next state $x'$")
+    _words(ax, 0, -0.98, "3. cost $e$, and the next state $x'$")
     ax.set(xlim=(-5, 5), ylim=(-1.4, 1.7), aspect="equal")
     ax.axis("off")
 

@@ -123,10 +123,11 @@ def drawn_by(path: Path, functions: str = "show") -> list[str]:
 
 
 def figure_index() -> pd.DataFrame:
-    """Each shipped notebook, with the figures that it draws."""
+    """Each shipped notebook, with the figures that it draws, as links from the notebooks' folder."""
     rows = []
     for path in sorted(shipped("notebooks").glob("*.ipynb")):
-        rows.append((path.stem, ", ".join(f"`{name}`" for name in drawn_by(path))))
+        figures = ", ".join(f"[`{name}`](../figures/{name}.png)" for name in drawn_by(path))
+        rows.append((f"[{path.stem}]({path.name})", figures))
     return pd.DataFrame(rows, columns=["notebook", "figures"])
 
 
