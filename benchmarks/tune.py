@@ -1,0 +1,121 @@
+"""Give every policy the same search for each measure that is reported.
+
+    python -m benchmarks.tune [POLICY ...]
+
+Each gets ten settings, its defaults among them, on the same seeds from 100. It rewrites those
+policies' rows of data/results/tuning.csv, and `tuned` then gives the setting that cost least.
+"""
+
+import itertools
+import json
+import sys
+from functools import cache
+from typing import NamedTuple
+
+import nbformat
+import numpy as np
+import pandas as pd
+
+import hcnlib
+from benchmarks.tables import RESULTS, store
+from hcnlib.claims import stored
+from hcnlib.resources import shipped
+
+FIRST_SEED = 100
+RETIRE = "retire-the-weak"
+
+
+class Measure(NamedTuple):
+    scenario: str
+    scale: float
+    window: tuple[int, int]
+    tuning_seeds: int
+    scored_seeds: int
+
+
+MEASURES = {
+    "offloading, early": Measure("offloading", 1, (200, 300), 10, 20),
+    "offloading": Measure("offloading", 1, (2500, 3000), 3, 10),
+    "offloading-daily": Measure("offloading-daily", 1, (2880, 4320), 2, 5),
+    "sleeping, early": Measure("sleeping", 1, (0, 500), 10, 20),
+    "sleeping": Measure("sleeping", 1, (1000, 1500), 10, 20),
+    "sleeping, 4x traffic": Measure("sleeping", 4, (500, 1000), 10, 20),
+    "sleeping-daily": Measure("sleeping-daily", 1, (2880, 4320), 4, 10),
+}
+
+
+def grid(**values):
+    return [
+        dict(zip(values, chosen, strict=True)) for chosen in itertools.product(*values.values())
+    ]
+
+
+QC = grid(explore_epochs=(25, 50, 100, 200, 500), step=(0.5, 1))
+ACTOR = grid(temperature=(10, 30, 75, 150, 300), discount=(0.001, 0.5))
+GRIDS = {
+    "offloading": {
+        "threshold": grid(on_above=(0.24, 0.33), off_below=(0.06, 0.105, 0.15, 0.195, 0.23)),
+        RETIRE: grid(limit=(0.05, 0.1, 0.125, 0.15, 0.175, 0.2, 0.225, 0.25, 0.3, 0.4)),
+        "qc-printed": grid(step=(0.5, 0.1, 0.02, 0.004, 0.001), tie=("off", "random")),
+        "qc": QC,
+        "qc-decentralized": QC,
+        "factored": grid(optimism=(0, 0.5, 1, 1.5, 2), neighbours=(5, 11)),
+    },
+    "sleeping": {
+        "threshold": grid(on_above=(0.7, 0.891), off_below=(0.0297, 0.06, 0.1, 0.2, 0.3)),
+        "q-table": grid(epsilon=(0.001, 0.01, 0.03, 0.1, 0.3), discount=(0, 0.9)),
+        "actor-critic": ACTOR,
+        "tact": ACTOR,
+        "factored": grid(caution=(0.005, 0.02, 0.04, 0.08, 0.16), kicks=(0.5, 1)),
+    },
+}
+
+
+@cache
+def scenario_of(measure):
+    name, scale = MEASURES[measure][:2]
+    return hcnlib.load_scenario(name, {"traffic.scale": scale})
+
+
+def grids_of(measure):
+    return GRIDS[scenario_of(measure).info.model]
+
+
+@cache
+def notebook_agent():
+    """The class that notebook 10 builds, taken from its cell."""
+    cells = nbformat.read(shipped("notebooks") / "10_your_agent.ipynb", as_version=4).cells
+    names = {"np": np}
+    exec(next(cell.source for cell in cells if "class RetireTheWeak" in cell.source), names)
+    return names["RetireTheWeak"]
+
+
+def make(name, **settings):
+    return notebook_agent()(**settings) if name == RETIRE else hcnlib.policy(name, **settings)
+
+
+def best_settings(measure, name):
+    rows = stored("tuning").query("measure == @measure and policy == @name")
+    return json.loads(rows.settings[rows.cost.idxmin()])
+
+
+def tuned(measure, name):
+    return make(name, **best_settings(measure, name))
+
+
+def search(measure, name):
+    window, seeds = MEASURES[measure].window, MEASURES[measure].tuning_seeds
+    for settings in grids_of(measure)[name]:
+        policy, chosen = make(name, **settings), range(FIRST_SEED, FIRST_SEED + seeds)
+        result = hcnlib.compare(scenario_of(measure), [policy], window[1], chosen)
+        yield measure, name, json.dumps(settings), result.by_seed(window).cost.mean()
+
+
+if __name__ == "__main__":
+    names = sys.argv[1:] or {name for grids in GRIDS.values() for name in grids}
+    pairs = [(measure, name) for measure in MEASURES for name in grids_of(measure) if name in names]
+    rows = [row for pair in pairs for row in search(*pair)]
+    table = pd.DataFrame(rows, columns=["measure", "policy", "settings", "cost"])
+    if (RESULTS / "tuning.csv").exists():
+        table = pd.concat([stored("tuning").query("policy not in @names"), table])
+    store("tuning", table.sort_values(["measure", "policy"], kind="stable"))
