@@ -94,6 +94,15 @@ def test_the_optimum_takes_the_cheapest_step_for_the_demand_that_it_really_meets
     assert result.epochs.blocked.mean() > 0.05 and len(np.unique(plan, axis=0)) > 1
 
 
+@pytest.mark.parametrize("price", [0, 0.5, 1, 2, 4])
+def test_the_best_fixed_pattern_is_judged_with_its_own_retries(price):
+    gate = {"admission": {"retry": 0.9, "blocked_w_per_mbps": price}, "traffic.scale": 1.3}
+    fixed = [hcnlib.policy("fixed", on=f"11{n:02b}") for n in range(4)]
+    scenario = hcnlib.load_scenario("offloading-toy", gate)
+    cost = hcnlib.compare(scenario, ["best-fixed", *fixed], epochs=60, seeds=1).summary().cost
+    assert cost["best-fixed"] == pytest.approx(cost.drop("best-fixed").min())
+
+
 def test_the_summary_says_when_the_optimum_is_no_bound():
     for retry in (0, 0.5):
         summary = hcnlib.compare(admission(retry=retry), "optimum", epochs=2, seeds=2).summary()

@@ -81,6 +81,13 @@ def test_a_sample_is_close_to_the_whole_and_the_same_beside_any_policy():
         assert sample[name] != whole[name]
 
 
+def test_sleeping_carriers_cost_users_throughput():
+    service = hcnlib.compare("carriers", ["all-on", "all-off"], epochs=8, seeds=1).service(
+        samples=2
+    )
+    assert 0 < service.median_bps["all-off"] < service.median_bps["all-on"]
+
+
 def test_no_traffic_leaves_no_throughput_to_report():
     service = hcnlib.compare(small("offloading").scaled(0), "all-on", 5, 2).service().iloc[0]
     assert service.served_bps == 0 and service.coverage > 0.9 and np.isnan(service.median_bps)
