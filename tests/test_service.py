@@ -82,9 +82,8 @@ def test_a_sample_is_close_to_the_whole_and_the_same_beside_any_policy():
 
 
 def test_sleeping_carriers_cost_users_throughput():
-    service = hcnlib.compare("carriers", ["all-on", "all-off"], epochs=8, seeds=1).service(
-        samples=2
-    )
+    quiet = hcnlib.load_scenario("carriers").scaled(0.1)
+    service = hcnlib.compare(quiet, ["all-on", "all-off"], epochs=8, seeds=1).service(samples=2)
     assert 0 < service.median_bps["all-off"] < service.median_bps["all-on"]
 
 
