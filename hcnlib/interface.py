@@ -80,6 +80,8 @@ class Info:
     """The measures that each epoch records."""
     equipment: Equipment | None
     """Bandwidths and power ratings, where cells are a sector's carriers."""
+    carries_over: bool = False
+    """Whether traffic that is turned away comes back, so that an action shapes the next demand."""
 
     @property
     def cells(self) -> int:

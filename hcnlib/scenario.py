@@ -131,6 +131,7 @@ class Scenario:
             defaults=model.policy_defaults,
             columns=COLUMNS | dict.fromkeys(model.columns, float),
             equipment=model.equipment,
+            carries_over=model.carries_over,
         )
 
 

@@ -103,6 +103,12 @@ def _descend(episode: Episode, switchable: Ints, gain: Floats, listed: Bools) ->
             _shortlist(gain, listed)
 
 
+def _leave_behind(episode: Episode, info: Info) -> None:
+    """Run `episode.cells.on` if that shapes the next epoch, so the plan meets its own retries."""
+    if info.carries_over:
+        serve(episode.simulator, episode.cells, True)
+
+
 class Oracle(Policy):
     start: Count = 0
     """The first epoch to work out. Earlier ones are left out of the result, which saves time.
@@ -129,6 +135,8 @@ class Oracle(Policy):
             raise InputError(f"{self.name} starts at epoch {self.start}, but the run has {epochs}")
         episode, info = begin(scenario, epochs, seed), scenario.info
         # Under a delay epoch 0 runs the baseline, and each action is asked for an epoch early.
+        if info.delayed and self.start == 0:
+            _leave_behind(episode, info)
         self.plan(episode, info, range(max(self.start, info.delayed), epochs))
         self._plan = np.r_[episode.history[info.delayed :], episode.history[-1:]]
 
@@ -149,6 +157,8 @@ class Optimum(Oracle):
 
     With a switching cost, it is the cheapest sequence of patterns, by dynamic programming over
     the known traffic. Either way no policy costs less over the epochs that it plans.
+
+    Where traffic carries over, it is myopic and no bound: it takes the cheapest step each epoch.
     """
 
     name: ClassVar[str] = "optimum"
@@ -170,6 +180,10 @@ class Optimum(Oracle):
             _add_switching(value, origin[i % rows], switch_on_w)
             best = _step(episode, switchable, switch_on_w, value, best)
             codes.append(best)
+            if info.carries_over:  # the next demand depends on this choice, so it is final
+                value[np.arange(count) != best] = np.inf
+                decode(best, switchable, episode.cells.on)
+                _leave_behind(episode, info)
         for i in range(rows - 1, 0, -1):
             codes[i - 1] = int(origin[i, codes[i]])
         episode.history[:] = True
@@ -194,6 +208,7 @@ class Greedy(Oracle):
             go_to(episode, epoch)
             _descend(episode, switchable, gain, listed)
             episode.history[epoch] = episode.cells.on
+            _leave_behind(episode, info)
 
 
 @portable
@@ -208,6 +223,16 @@ def _add_costs(episode: Episode, switchable: Ints, totals: Floats, ran: Bools) -
         copy(cells.on, ran[code])
 
 
+@portable
+def _cost_alone(episode: Episode, epochs: Ints) -> float:
+    """The cost of keeping `episode.cells.on`, where it meets the retries that it causes itself."""
+    cost = 0.0
+    for epoch in epochs:
+        go_to(episode, epoch)
+        cost += serve(episode.simulator, episode.cells, True)
+    return cost
+
+
 def cheapest_listed(episode: Episode, info: Info, epochs: Sequence[int], name: str) -> Bools:
     """Of all patterns, the one that it costs least to ask for in some epochs."""
     switchable = listable(info, name, "greedy")
@@ -215,9 +240,16 @@ def cheapest_listed(episode: Episode, info: Info, epochs: Sequence[int], name: s
     ran = np.ones((len(totals), info.cells), bool)
     if list(epochs[:1]) == [info.delayed]:  # a run starts from the baseline
         ran[:] = on
-    for epoch in epochs:
-        go_to(episode, epoch)
-        _add_costs(episode, switchable, totals, ran)
+    if info.carries_over:
+        for code in range(len(totals)):
+            decode(code, switchable, episode.cells.on)
+            go_to(episode, 0)  # takes up the last pattern's retries, so that this one starts clear
+            waking_w = info.switch_on_w @ (episode.cells.on & ~ran[code])
+            totals[code] = waking_w + _cost_alone(episode, np.array(epochs, int))
+    else:
+        for epoch in epochs:
+            go_to(episode, epoch)
+            _add_costs(episode, switchable, totals, ran)
     decode(int(totals.argmin()), switchable, on)
     return on
 
