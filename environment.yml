@@ -13,7 +13,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - nbformat>=5.9
-  - numba>=0.61
+  - numba>=0.61,<0.69
   - numpy>=2.0
   - pandas>=2.2
   - papermill>=2.6
@@ -24,15 +24,15 @@ dependencies:
   - seaborn>=0.13
   - tomli-w>=1.0
   - tqdm>=4.66
-  - gymnasium>=1.0
+  - gymnasium>=1.1
   - distributed>=2024.8
   - myst-nb>=1.1
   - sphinx>=7.4
   - sphinx-book-theme>=1.1
-  - hypothesis>=6.100
   - mypy>=1.11
   - nbval>=0.11
   - pytest>=8.2
+  - pytest-xdist>=3.5
   - quantecon>=0.7
   - ruff>=0.8
   - pip:

@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "compare", "load_policy", "load_scenario", "policy", "sweep"]
+__all__ = ["InputError", "benchmark", "compare", "load_policy", "load_scenario", "policy", "sweep"]
 
 if TYPE_CHECKING:
     from hcnlib.checks import InputError
     from hcnlib.comparison import compare
     from hcnlib.policies import load_policy, policy
     from hcnlib.scenario import load_scenario
+    from hcnlib.suite.scoring import benchmark
     from hcnlib.sweeps import sweep
 
 # Imported on first use, so that `hcnlib --help` does not wait for Numba and pandas.
 _HOMES = {
     "InputError": "checks",
+    "benchmark": "suite.scoring",
     "compare": "comparison",
     "load_policy": "policies",
     "load_scenario": "scenario",

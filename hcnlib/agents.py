@@ -55,14 +55,22 @@ def checked_observation(info: Info, seen: Observation) -> Observation:
 @generic
 def act(memory: Guest, observation: Observation, action: Bools) -> None:
     """Write the chosen pattern into `action`."""
-    chosen = memory.agent.act(detached(observation))
-    action[:] = checked_pattern(memory.info, chosen, "action")
+    try:
+        chosen = memory.agent.act(detached(observation))
+        action[:] = checked_pattern(memory.info, chosen, "action")
+    except Exception as error:
+        error.add_note(f"in act, at epoch {observation.epoch}")
+        raise
 
 
 @generic
 def learn(memory: Guest, feedback: Feedback) -> None:
     """Take in the outcome of the epoch."""
-    memory.agent.learn(detached_feedback(feedback))
+    try:
+        memory.agent.learn(detached_feedback(feedback))
+    except Exception as error:
+        error.add_note(f"in learn, at epoch {feedback.next.epoch - 1}")
+        raise
 
 
 class Policy(Settings):

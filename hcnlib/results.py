@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from hcnlib import stats
 from hcnlib.arrays import Bools, Floats
 from hcnlib.checks import InputError, unknown, whole_number
 from hcnlib.engine.episode import Task
@@ -157,6 +158,8 @@ class Result:
             notes = self._warnings(label, own)
             measures = {name: interval(own[name]) for name in own.columns.drop("diverged")}
             measures["saving_w"] = interval(runs.loc[baseline]["power_w"] - own["power_w"])
+            kwh = runs.loc[baseline]["kwh_per_day"] - own["kwh_per_day"]
+            measures["saving_kwh_per_day"] = interval(kwh)
             measures["cost_saving"] = interval(runs.loc[baseline]["cost"] - own["cost"])
             if optimum:
                 measures["regret"] = interval(own["cost"] - runs.loc[optimum]["cost"])
@@ -169,7 +172,7 @@ class Result:
                     notes.append(f"share undefined: under {LEAST_SAVING:.1%} can be saved")
             diverged = own["diverged"].sum()
             words = {"baseline": baseline, "diverged": diverged, "note": "; ".join(notes)}
-            rows[label] = _columns(measures) | words
+            rows[label] = stats.columns(measures) | words
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
 
     def service(self, window: Window = None, samples: int | None = None) -> pd.DataFrame:
@@ -195,16 +198,8 @@ class Result:
                 if name == label
             ]
             by_measure = zip(MEASURES, np.transpose(runs), strict=True)
-            rows[label] = _columns({name: interval(values) for name, values in by_measure})
+            rows[label] = stats.columns({name: interval(values) for name, values in by_measure})
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("policy")
-
-
-def _columns(measures: dict[str, Estimate]) -> dict[str, float]:
-    return {
-        name + end: value
-        for name, estimate in measures.items()
-        for end, value in zip(("", "_low", "_high"), estimate, strict=True)
-    }
 
 
 def readable(table: pd.DataFrame, digits: dict[str, int]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """95% intervals. Seeds are the independent samples; the epochs within a run are not."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -38,3 +39,12 @@ def ratio(above: ArrayLike, below: ArrayLike) -> Estimate:
     value = float(above.sum() / below.sum())
     half = float(half_width(above - value * below) / abs(below.mean()))
     return Estimate(value, value - half, value + half)
+
+
+def columns(measures: Mapping[str, Estimate]) -> dict[str, float]:
+    """Each estimate as three entries: its name, and that with `_low` and `_high`."""
+    return {
+        name + end: value
+        for name, estimate in measures.items()
+        for end, value in zip(("", "_low", "_high"), estimate, strict=True)
+    }

@@ -6,7 +6,9 @@ what ran is exactly what the run's key was made from.
 
 import itertools
 import json
+import pickle
 import shutil
+import sys
 import tempfile
 import threading
 import weakref
@@ -50,6 +52,7 @@ _built = threading.local()
 class Job(NamedTuple):
     number: int
     setting: str  # a digest of the scenario's files
+    place: str  # the setting, in words
     label: str
     epochs: int
     seed: int
@@ -107,6 +110,20 @@ def _identity(agent: Any) -> str | None:
     return digest([json.dumps(header).encode(), *(array.tobytes() for _, array in known)])
 
 
+def _own_identity(agent: Any) -> str | None:
+    """A digest of a user's policy, if it pickles and its class is in a file."""
+    if not (file := getattr(sys.modules.get(type(agent).__module__), "__file__", None)):
+        return None
+    try:
+        state = pickle.dumps(agent)
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return None
+    loaded = {getattr(module, "__file__", None) or "" for module in list(sys.modules.values())}
+    near = (p for p in map(Path, loaded) if p.is_relative_to(Path(file).parent) and p.is_file())
+    own = {Path(file), *(path for path in near if not path.is_relative_to(sys.prefix))}
+    return digest([state, *(path.read_bytes() for path in sorted(own))])
+
+
 def _stored(path: Path) -> Row | None:
     """A finished run. One that is damaged, or in another format, is run again."""
     try:
@@ -142,7 +159,12 @@ def _work(job: Job, files: Files, agent: Agent) -> tuple[int, Row]:
             "then restart the workers and this process"
         )
     register(job.model)
-    result = compare(_scenario(job.setting, files), {job.label: agent}, job.epochs, [job.seed])
+    scenario = _scenario(job.setting, files)
+    try:
+        result = compare(scenario, {job.label: agent}, job.epochs, [job.seed])
+    except Exception as error:
+        error.add_note(f"{job.label!r} failed{job.place} with seed {job.seed}")
+        raise
     return job.number, result.by_seed(job.window).to_dict("records")[0]
 
 
@@ -185,13 +207,16 @@ def sweep(
     cluster: str | None = None,
     store: str | PathLike[str] | None = STORE,
     progress: bool = False,
+    keep_own: bool = False,
 ) -> pd.DataFrame:
     """A row for each setting, policy and seed, with the columns of `Result.by_seed`.
 
     `settings` maps dotted keys to lists, of which every combination runs; or it is a list, or a
     labelled dict, of override dicts. Runs go to `jobs` processes, or to the Dask scheduler at the
     address `cluster`. Each run of a built-in policy is kept in the folder `store`, unless that is
-    None, and is not run again while its inputs and the software stay the same.
+    None, and is not run again while its inputs and the software stay the same. With
+    `keep_own`, so is a run of your own policy, while its state and the Python files in and under
+    its module's folder stay the same.
     """
     agents, epochs, seeds = labelled(policies), whole_number("epochs", epochs), seed_list(seeds)
     window = scored_window(window, agents.values(), epochs)
@@ -207,7 +232,10 @@ def sweep(
     base = (
         scenario.flat_settings if isinstance(scenario, Scenario) else layers.read(scenario, Path())
     )
-    identities = {label: _identity(agent) for label, agent in agents.items()}
+    identities = {
+        label: _identity(agent) or (_own_identity(agent) if keep_own else None)
+        for label, agent in agents.items()
+    }
 
     rows: list[Row] = []
     todo, files, paths = [], {}, {}
@@ -215,6 +243,7 @@ def sweep(
         model, checked = validate(layers.stack(base, overrides, Path()))
         packed = pack(checked)
         setting = digest(packed.values())
+        place = "".join(f" on {column} {name}" for column, name in columns.items())
         for label, seed in itertools.product(agents, seeds):
             number, row = len(rows), None
             if folder and identities[label] and is_built_in(model):
@@ -222,7 +251,9 @@ def sweep(
                 paths[number] = folder / f"{digest([key.encode()])}.json"
                 row = _stored(paths[number])
             if row is None:
-                todo.append(Job(number, setting, label, epochs, seed, window, VERSIONS, model))
+                todo.append(
+                    Job(number, setting, place, label, epochs, seed, window, VERSIONS, model)
+                )
                 files[setting] = packed
             rows.append({**columns, "policy": label, "seed": seed, **(row or {})})
 

@@ -80,7 +80,7 @@ def test_a_run_can_be_repeated_from_its_folder_alone(monkeypatch, no_plots):
 def test_notes_on_the_input_files_are_printed(monkeypatch, capsys, no_plots):
     scenario = hcnlib.load_scenario("offloading")
     scenario.notes = ["kept 12 of 40 sites"]
-    monkeypatch.setattr("hcnlib.scenario.load_scenario", lambda *given: scenario)
+    monkeypatch.setattr("hcnlib.commands.run.load_scenario", lambda *given: scenario)
     assert run(RUN) == 0
     assert "\nkept 12 of 40 sites\n" in capsys.readouterr().out
 
@@ -99,7 +99,7 @@ def test_names_stay_text():
 def test_an_earlier_result_is_refused_before_any_work(monkeypatch, capsys, no_plots):
     run(RUN)
     before = contents(".")
-    monkeypatch.setattr("hcnlib.scenario.load_scenario", None)
+    monkeypatch.setattr("hcnlib.commands.run.load_scenario", None)
     assert run(RUN) == 1
     assert "add --overwrite" in capsys.readouterr().err
     assert contents(".") == before

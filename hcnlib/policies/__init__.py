@@ -9,6 +9,7 @@ from hcnlib.policies.actor_critic import ActorCritic, Tact
 from hcnlib.policies.baselines import AllOff, AllOn, Fixed, Random, Threshold
 from hcnlib.policies.decentralized import DecentralizedQCLearning
 from hcnlib.policies.factored import FactoredLearner
+from hcnlib.policies.headroom import Headroom
 from hcnlib.policies.oracles import Greedy, Optimum
 from hcnlib.policies.planning import BestFixed, HourlySchedule, Planner
 from hcnlib.policies.qc import PrintedQCLearning, QCLearning
@@ -32,6 +33,7 @@ _KINDS: tuple[type[Policy], ...] = (
     ActorCritic,
     Tact,
     FactoredLearner,
+    Headroom,
 )
 POLICIES = {kind.name: kind for kind in _KINDS}
 

@@ -1,0 +1,85 @@
+"""What `--policy` names: a built-in policy, a saved one, or a class of the user's own."""
+
+import ast
+import importlib
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hcnlib.checks import InputError, unknown
+from hcnlib.inputs.bundle import Files, read_input
+from hcnlib.policies import POLICIES, load_policy, policy
+
+
+def _value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+
+
+def _own(name: str, settings: dict[str, str]) -> Any:
+    """An object of `module:Class`. The module is looked for in the working folder first."""
+    module_name, class_name = name.split(":")
+    if str(Path.cwd()) not in sys.path:
+        sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise InputError(f"cannot import {name}: {error}; is it in the working folder?") from None
+    if not hasattr(module, class_name):
+        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        raise InputError(f"{module_name}: {unknown('class', class_name, classes)}")
+    try:
+        return getattr(module, class_name)(**{key: _value(text) for key, text in settings.items()})
+    except Exception as error:
+        raise InputError(f"cannot make {name}: {type(error).__name__}: {error}") from error
+
+
+def _policy(text: str, folder: str, files: Files) -> tuple[str, Any, str]:
+    """The label and policy that `text` names, and the text that names it in a result folder.
+
+    Any file that it reads is added to `files`, under `folder`.
+    """
+
+    def keep(path: str, folder: str) -> str:
+        files[copy := f"{folder}/{Path(path).name}"] = read_input(path)
+        return copy
+
+    name, settings = text, {}
+    if not Path(text).is_file() and (call := re.fullmatch(r"(.+)\((.*)\)", text)):
+        name = call[1]
+        for item in filter(str.strip, call[2].split(",")):
+            key, equals, value = item.partition("=")
+            if not equals:
+                raise InputError(f"in {text!r}, write each setting as key=value, not {item!r}")
+            settings[key.strip()] = value.strip().strip("'\"")  # each policy converts its own
+    agent: Any
+    if re.fullmatch(r"[\w.]+:\w+", name) and not Path(name).is_file():
+        agent = _own(name, settings)
+        label = str(getattr(agent, "name", type(agent).__name__)) + text.removeprefix(name)
+        return label, agent, text
+    if name not in POLICIES and (Path(name).is_file() or re.search(r"\.\w+$|/", name)):
+        agent, label = load_policy(name).replace(**settings), Path(name).stem
+        label, name = label + text.removeprefix(name), keep(name, folder)
+    else:
+        agent = policy(name, **settings)
+        label = agent.label
+    if source := settings.get("source"):
+        label += f" from {Path(source).stem}" * (name in POLICIES)
+        settings["source"] = keep(source, f"{folder}/source")
+    listed = ", ".join(f"{key}={value}" for key, value in settings.items())
+    return label, agent, f"{name}({listed})" if settings else name
+
+
+def named_policies(texts: Sequence[str]) -> tuple[dict[str, Any], dict[str, str], Files]:
+    """By label, each policy and the text that names it in a result folder; and the files read."""
+    agents, portable, files = {}, {}, Files()
+    for number, text in enumerate(texts, start=1):
+        label, agent, kept = _policy(text, f"inputs/policy{number}", files)
+        if label in agents:
+            raise InputError(f"two policies are called {label!r}; drop one, or rename its file")
+        agents[label], portable[label] = agent, kept
+    return agents, portable, files

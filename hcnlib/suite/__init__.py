@@ -1,0 +1,1 @@
+"""The benchmark for energy-saving control: its tasks, its scoring, and its tables."""
