@@ -1,6 +1,6 @@
 PYTHON ?= python3
-# A second NumPy implementation for `make bench` to time, if there is one.
-YARDSTICK ?= $(wildcard ../shared/yardstick.py)
+# Other NumPy implementations for `make bench` to time, of offloading and then of carriers.
+YARDSTICK ?= $(wildcard ../shared/yardstick.py ../shared/carriers_yardstick.py)
 
 # Use the active conda environment if it was made from environment.yml, and .venv otherwise.
 ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/conda-meta/nbval-*),$(wildcard $(CONDA_PREFIX)/conda-meta/quantecon-*)),)
@@ -11,12 +11,14 @@ PY := .venv/bin/python
 READY := .venv/.ready
 endif
 
+SLOW := book cli docs notebooks processes real_data sweeps
+
 export PYTHONPATH := $(CURDIR)
 export JUPYTER_PREFER_ENV_PATH := 1
 export OPENBLAS_NUM_THREADS := 1
 unexport MPLBACKEND HCNLIB_FIGURES
 
-.PHONY: figures test lab bench book setup
+.PHONY: figures test quick lab bench book setup
 
 figures: $(READY)
 	$(PY) -m hcnlib figures --out figures --executed notebooks --overwrite
@@ -25,7 +27,10 @@ test: $(READY)
 	$(PY) -m ruff check .
 	$(PY) -m ruff format --check .
 	$(PY) -m mypy
-	$(PY) -m pytest -q tests notebooks --nbval --nbval-current-env
+	HCNLIB_STRICT=1 $(PY) -m pytest -q tests notebooks --nbval --nbval-current-env -n auto --dist loadscope
+
+quick: $(READY)
+	$(PY) -m pytest -q -n auto --dist loadscope -k "$(K)" tests $(SLOW:%=--ignore tests/test_%.py)
 
 lab: $(READY)
 	$(PY) -m jupyterlab notebooks

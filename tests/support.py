@@ -1,5 +1,6 @@
 """Small scenarios and helpers that several test files share."""
 
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
@@ -16,7 +17,9 @@ FOUR_CELLS = layouts.placed([(525, 525), (1500, 1400)], [(1310, 540), (420, 1485
 
 @cache
 def small(model):
-    """Two macros and two small cells."""
+    """Two macros and two small cells, or one site."""
+    if model == "carriers":
+        return hcnlib.load_scenario("carriers", layouts.sectored(1, 1))
     if model == "offloading":
         return hcnlib.load_scenario("offloading-toy")
     return hcnlib.load_scenario("sleeping", FOUR_CELLS | {"area.step_m": 100})
@@ -30,11 +33,11 @@ def make(name, **settings):
 @cache
 def home_of(name):
     """A small scenario that the policy accepts."""
-    try:
-        hcnlib.compare(small("offloading"), make(name), epochs=2, seeds=1)
-    except hcnlib.InputError:
-        return small("sleeping")
-    return small("offloading")
+    for model in ("offloading", "sleeping"):
+        with suppress(hcnlib.InputError):
+            hcnlib.compare(small(model), make(name), epochs=2, seeds=1)
+            return small(model)
+    return small("carriers")
 
 
 def bits(text):

@@ -63,7 +63,9 @@ def test_an_agent_meets_the_same_epochs_here_and_in_compare(name, overrides):
         np.testing.assert_array_equal(seen, shown[epoch])
         assert seen in env.observation_space
         seen, reward, terminated, truncated, info = env.step(action)
-        assert info == {column: expected[column][epoch] for column in COLUMNS}
+        assert all(info[column] == expected[column][epoch] for column in COLUMNS)
+        assert info["cell_power_w"].sum() == pytest.approx(info["power_w"])
+        assert (info["load"].max(), info["on"].sum()) == (info["max_load"], info["cells_on"])
         assert (reward, terminated, truncated) == (-info["cost"] / 1000, False, epoch == 19)
 
 

@@ -30,6 +30,7 @@ CONTEXT = {
 }
 OTHER_VALUE = {
     "sites": layouts.placed([(500, 500)], [(900, 900)])["sites"],
+    "traffic.busy_load": 0.2,
     "area.width_m": 2500,
     "area.height_m": 2500,
     "radio.min_distance_m": 200,
@@ -72,6 +73,7 @@ NEEDS = {
     "nearest": {"records": 1},
 }
 HOMES = dict.fromkeys(("horizon", "caution", "remember", "kicks", "hold"), "sleeping-daily")
+HOMES |= {"order": "carriers", "patience": "carriers"}
 PRINTED_NEEDS = {"warm_up": 30, "constant": True, "step": 0.05}  # or it stays at all off
 
 
@@ -83,6 +85,8 @@ def trial_values(name, key):
         return None, hcnlib.compare(home_of(name), "actor-critic", 50, 1).policies[
             "actor-critic", 0
         ]
+    if key == "order":
+        return "widest", "lowest"
     if get_origin(kind) is Literal:
         return get_args(kind)
     return (False, True) if kind is bool else (0.1, 0.9, 0.3, 0.5, 1, 5, 100, 0)
@@ -95,6 +99,8 @@ def test_every_policy_setting_changes_a_result(name, key):
     needs = (PRINTED_NEEDS if name == "qc-printed" and key != "tie" else {}) | NEEDS.get(key, {})
     needs = {k: v for k, v in needs.items() if k in POLICIES[name].model_fields}
     results, scenario = set(), hcnlib.load_scenario(HOMES[key]) if key in HOMES else home_of(name)
+    if key == "patience":
+        scenario = scenario.replace({"cost.switch_on_epochs": 1})
     for value in trial_values(name, key):
         with suppress(hcnlib.InputError):  # out of this setting's range
             results.add(tuple(costs(scenario, make(name, **needs | {key: value}), 1500)))
