@@ -1,8 +1,8 @@
 """Time every policy through every interface, and rewrite the tables in docs/speed.md.
 
-    python -m benchmarks.speed [YARDSTICK.py]
+    python -m benchmarks.speed [YARDSTICK.py [CARRIERS_YARDSTICK.py]]
 
-The optional argument is another NumPy implementation with an `epochs_per_second()`.
+The optional arguments are other NumPy implementations, each with an `epochs_per_second()`.
 """
 
 import contextlib
@@ -21,7 +21,7 @@ import pandas as pd
 
 import hcnlib
 import hcnlib.envs
-from benchmarks import cities, peers
+from benchmarks import carriers, cities, peers
 from benchmarks.pages import machine, publish
 from benchmarks.timing import alone, peak_mb, rate, ratios, seconds
 from hcnlib import layouts
@@ -34,6 +34,7 @@ NETWORKS = {  # the model, and a layout. No setting or kernel was tuned on the g
     "offloading, 108 cells": ("offloading", layouts.hexagonal(6, 6, small=72, seed=77)),
     "sleeping": ("sleeping", {}),
     "sleeping, 48 cells": ("sleeping", layouts.hexagonal(4, 4, small=32, seed=77)),
+    "carriers": ("carriers", {}),
 }
 # No rate repeats a seed, since `sleeping` remembers the patterns that it has already worked out.
 SEEDS = itertools.count()
@@ -54,7 +55,7 @@ class OwnPolicy:
 
 
 def accepted(scenario):
-    for name in (name for name in POLICIES if name != "fixed"):
+    for name in (name for name in POLICIES if name not in ("fixed", "schedule")):
         with contextlib.suppress(hcnlib.InputError):
             hcnlib.compare(scenario, [name], 1, 1)
             yield name
@@ -124,7 +125,7 @@ def growth():
     for model in ("offloading", "sleeping"):
         scenario = hcnlib.load_scenario(model)
         for name in accepted(scenario):
-            short = 100 if model == "offloading" and name in ("optimum", "greedy") else 3000
+            short = 30 if POLICIES[name]().plans_ahead else 1500
             runs = (partial(hcnlib.compare, scenario, [name], n, 1) for n in (10 * short, short))
             found[f"`{name}` on {model}"] = np.median(ratios(*runs))
     return found
@@ -144,7 +145,7 @@ def whole_jobs():
     }
 
 
-def main(other_yardstick=None):
+def main(other_yardstick=None, carriers_yardstick=None):
     files = {"NumPy twin": Path(__file__).parent.parent / "tests" / "twin.py"}
     files |= {"reference NumPy": other_yardstick} if other_yardstick else {}
     timers = {name: runpy.run_path(str(path))["epochs_per_second"] for name, path in files.items()}
@@ -166,6 +167,7 @@ def main(other_yardstick=None):
     shown = rates.map(lambda value: "" if np.isnan(value) else f"{value:,.0f}")
     publish("speed.md", "interfaces", shown.rename_axis("Epochs a second"))
     cities.main()
+    carriers.main(carriers_yardstick)
     publish("speed.md", "jobs", pd.DataFrame(whole_jobs().items(), columns=["Job", "Time"]))
 
 

@@ -1,6 +1,7 @@
 """Checks on what users give us. Each error names the cause and the nearest valid choice."""
 
 import difflib
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -15,6 +16,11 @@ from hcnlib.arrays import Bools, Floats
 
 class InputError(ValueError):
     """A scenario, file, setting or array that cannot be used as given."""
+
+    def _render_traceback_(self) -> list[str]:
+        """In a notebook, show the message alone. It names the cause, and our frames would not."""
+        cause = traceback.format_exception(self.__cause__) if self.__cause__ else []
+        return [*cause, f"InputError: {self}", *getattr(self, "__notes__", ())]
 
 
 @contextmanager

@@ -75,13 +75,11 @@ def test_kernel_agrees_with_twin_and_loads_never_fall_as_demand_grows():
 
 
 def test_path_loss_agrees_with_crrm():
-    crrm = pytest.importorskip("CRRM")
-    model, ground_m = crrm.UMa_pathloss(fc_GHz=2.6, h_UT=1.5, h_BS=25, LOS=False), [60, 300, 2000]
-    for ground in ground_m:
-        theirs = model.get_pathloss_dB(
-            *[np.array([[x]]) for x in (ground, np.hypot(ground, 23.5))],
-            np.array([[ground, 0, 1.5]]),
-            np.array([[0, 0, 25.0]]),
+    peer = pytest.importorskip("CRRM.UMa_pathloss_model_06").UMa_pathloss(fc_GHz=2.6, LOS=False)
+    for ground in (60.0, 300.0, 2000.0):
+        distances = np.array([[ground]]), np.array([[np.hypot(ground, 23.5)]])
+        theirs = peer.get_pathloss_dB(
+            *distances, np.array([[ground, 0, 1.5]]), np.array([[0, 0, 25]])
         )
         ours = path_loss_db(np.hypot(ground, 23.5)) + 20 * np.log10(2.6)
         assert ours == pytest.approx(np.squeeze(theirs), abs=1e-6)

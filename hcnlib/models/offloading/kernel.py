@@ -14,7 +14,15 @@ import numpy as np
 
 from hcnlib.arrays import Floats, Ints
 from hcnlib.engine.jit import compiled, hear_interrupt
-from hcnlib.engine.numerics import LN2, aligned_zeros, dot, log1p_ratio, total
+from hcnlib.engine.numerics import LN2, aligned_zeros, log1p_ratio, total
+from hcnlib.models.fixed_point import (
+    IDLE,
+    LUMPED_TOLERANCE,
+    MAX_SWEEPS,
+    TOLERANCE,
+    leap_factor,
+    may_leap,
+)
 from hcnlib.models.interference import add_interference, select
 from hcnlib.models.offloading.admission import admit, blocked_bps, keep_retries
 from hcnlib.models.offloading.simulator import (
@@ -49,12 +57,7 @@ from hcnlib.models.operations import (
     with_demand,
 )
 
-TOLERANCE = 1e-7  # relative, since a busy cell may hang on a nearly idle one's interference
-LUMPED_TOLERANCE = 3e-5  # with a far field, whose own error is up to a hundred times that
-IDLE = 1e-6  # changes to a load below this are measured against this
 FIRST_GUESS = 0.25
-MAX_LEAPS = 30
-MAX_SWEEPS = 10_000
 
 
 @compiled
@@ -149,22 +152,24 @@ def sweep(sim: Offloading, load: Floats) -> float:
 
 
 @compiled
-def _look_ahead(sim: Offloading, load: Floats, may_leap: bool) -> float:
+def _look_ahead(sim: Offloading, load: Floats, hurry: bool, sweeps: int) -> float:
     """The largest change still to come, judged from the last two sweeps (Anderson, 1965).
 
-    If allowed, and the changes are shrinking, all those to come are made at once.
+    In a hurry, if the changes are shrinking, all those to come are made at once.
     """
     busy = sim.busy
     share, change = busy.share[SHARE], busy.share[CHANGE]
     last_share, last_change = busy.share[LAST_SHARE], busy.share[LAST_CHANGE]
-    now, both, before = dot(change, change), dot(change, last_change), dot(last_change, last_change)
-    factor = (both - now) / max(now - 2 * both + before, 1e-300)
+    factor, leaps = (
+        leap_factor(change, last_change),
+        hurry and may_leap(change, last_change, sweeps),
+    )
     largest = 0.0
     for p in range(len(share)):
         ahead = max(factor * (share[p] - last_share[p]), -share[p])
         largest = max(largest, abs(ahead) / max(load[busy.patch[p, SERVER]], IDLE))
         last_share[p], last_change[p] = share[p], change[p]
-        if may_leap and now < 0.7 * before:
+        if leaps:
             _add(sim, p, load, ahead)
     return largest
 
@@ -202,7 +207,7 @@ def solve(sim: Offloading, cells: Cells, ceiling: float) -> float:
         change = sweep(sim, cells.load)
         if not hurry and _cost(sim, cells) > ceiling:
             return np.inf
-        ahead = _look_ahead(sim, cells.load, hurry and 1 < count < MAX_LEAPS)
+        ahead = _look_ahead(sim, cells.load, hurry, count)
         if count > 0 and max(change, ahead) < tolerance:
             return _cost(sim, cells)
     raise RuntimeError("the load coupling did not converge")
