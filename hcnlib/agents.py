@@ -20,7 +20,7 @@ from hcnlib.engine.jit import generic
 from hcnlib.files import replacing
 from hcnlib.interface import Agent, Feedback, Info, Observation
 
-FORMAT = 1
+FORMAT = 2
 Arrays = dict[str, np.ndarray]
 
 
@@ -69,6 +69,8 @@ class Policy(Settings):
     name: ClassVar[str]
     learnt: ClassVar[tuple[str, ...]] = ()
     """The arrays of the memory that are knowledge: kept by `reset`, and written by `save`."""
+    also_learnt: ClassVar[tuple[str, ...]] = ()
+    """More of them, which it has on some models only."""
 
     _memory: Any = pydantic.PrivateAttr(None)
     _info: Any = pydantic.PrivateAttr(None)
@@ -151,6 +153,10 @@ class Policy(Settings):
                 )
             array[...] = known
 
+    def from_format_1(self, arrays: Arrays) -> Arrays:
+        """The arrays of a file of format 1, as `knowledge` has them now."""
+        return arrays
+
     def replace(self, **settings: Any) -> Self:
         """A copy with other settings that keeps what was learnt, as in ``replace(epsilon=0)``."""
         changed = type(self)(**{**dict(self), **settings})
@@ -213,20 +219,28 @@ def read_policy(path: str | PathLike[str], kinds: dict[str, type[Policy]]) -> Po
             arrays = dict(np.load(file, allow_pickle=False))
         header = json.loads(str(arrays.pop("header")))
         version = header["format"]
-        if version == FORMAT:
+        if version in (1, FORMAT):
             settings, network_id = dict(header["settings"]), header["network_id"]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except Exception:  # zipfile, zlib and NumPy each have their own errors for damage
         raise InputError(f"{path} is not a policy saved by hcnlib, or it is damaged") from None
-    if version != FORMAT:
-        raise InputError(f"{path} has format {version!r}; this hcnlib reads {FORMAT}")
+    if version not in (1, FORMAT):
+        raise InputError(f"{path} has format {version!r}; this hcnlib reads 1 and {FORMAT}")
+    stranger = InputError(f"{path} does not hold a policy of these kinds: {', '.join(kinds)}")
     kind = kinds.get(header.get("policy"))
-    if kind is None or set(arrays) != set(kind.learnt if network_id else ()):
-        raise InputError(f"{path} does not hold a policy of these kinds: {', '.join(kinds)}")
+    if kind is None:
+        raise stranger
     for name, array in arrays.items():
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
             raise InputError(f"{path} is damaged: {name} holds values that are not finite numbers")
     policy = kind(**settings)
+    if version == 1 and arrays:
+        try:
+            arrays = policy.from_format_1(arrays)
+        except (KeyError, TypeError, ValueError):  # an array is missing, or has the wrong shape
+            raise stranger from None
+    if set(arrays) - set(kind.also_learnt) != set(kind.learnt if network_id else ()):
+        raise stranger
     policy._loaded, policy._network_id = arrays, network_id
     return policy

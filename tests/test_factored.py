@@ -1,11 +1,14 @@
 """`factored` and the daily scenarios."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import hcnlib
 from hcnlib import layouts
-from hcnlib.policies import forecast
+from hcnlib.policies.factored import regression, remembering
+from hcnlib.policies.factored.belief import STAYS
 
 
 def share(scenario, window, seeds=3):
@@ -33,40 +36,59 @@ def test_it_leaves_a_drowned_small_cell_off():
 
 
 def test_it_reads_each_cells_power_line_from_its_reports():
-    model = hcnlib.compare("offloading", "factored", 50, 1).policies["factored", 0].memory.model
-    assert forecast.power_line(model, 0) == pytest.approx((130, 4.7 * 20))
-    assert forecast.power_line(model, 4) == pytest.approx((4.8, 8 * 0.05))
+    trained = hcnlib.compare("offloading", "factored", 50, 1).policies["factored", 0]
+    reports = trained.memory.belief.reports
+    assert reports.static_w[[0, 4]] == pytest.approx([130, 4.8])
+    assert reports.dynamic_w[[0, 4]] == pytest.approx([4.7 * 20, 8 * 0.05])
+
+
+def sleeping_belief():
+    policy = hcnlib.policy("factored")
+    policy.reset(hcnlib.load_scenario("sleeping").info, np.random.default_rng(0))
+    return policy.memory.belief
 
 
 def test_its_prior_is_the_same_for_every_cell():
-    policy = hcnlib.policy("factored")
-    policy.reset(hcnlib.load_scenario("sleeping").info, np.random.default_rng(0))
-    model = policy.memory.model
-    assert (model.weights == model.weights[0]).all()
-    assert (model.covariance == model.covariance[0]).all()
+    fit = sleeping_belief().regression
+    assert (fit.weights == fit.weights[0]).all()
+    assert (fit.covariance == fit.covariance[0]).all()
 
 
 def test_the_kalman_update_is_bayesian_least_squares():
-    info, rng = hcnlib.load_scenario("sleeping").info, np.random.default_rng(0)
-    model = forecast.new_forecast(info, 11, remember=True, use_traffic=True)
-    precision = np.linalg.inv(model.covariance[0])
-    moment = precision @ model.weights[0]
+    fit, rng = sleeping_belief().regression, np.random.default_rng(0)
+    precision = np.linalg.inv(fit.covariance[0])
+    moment = precision @ fit.weights[0]
     for _ in range(30):
-        traffic, on, seen = rng.integers(2, size=10) * 1.0, rng.random(10) < 0.5, rng.normal()
-        x = np.r_[1, traffic[0], traffic.mean(), ~on[model.inputs[0, 3:]]]
+        (own, around, seen), on = rng.normal(size=3), rng.random(10) < 0.5
+        x = np.r_[1, own, around, ~on[fit.neighbour[0, 3:]]]
         precision, moment = precision + np.outer(x, x) / 0.1, moment + x * seen / 0.1
-        forecast.consider(model, traffic, on)
-        forecast.kalman(model, 0, seen, 0.1)
-    assert model.weights[0] == pytest.approx(np.linalg.solve(precision, moment))
+        regression.predict(fit, 0, own, around, on)
+        regression.kalman(fit, 0, seen, 0.1)
+    assert fit.weights[0] == pytest.approx(np.linalg.solve(precision, moment))
 
 
-def test_a_stale_memory_gives_way_to_the_linear_model():
-    model = forecast.new_forecast(hcnlib.load_scenario("sleeping").info, 11, True, True)
-    forecast.consider(model, np.zeros(10), np.ones(10, bool))
-    forecast._remember(model, 0, 5.0)
-    assert forecast.belief(model, 0, 0, 0.0) == (5, 0)
-    model.level[0] = 2
-    assert forecast.belief(model, 0, 0, 0.0)[0] == pytest.approx(2 + model.linear[0, 0])
+def test_a_stale_memory_gives_way_to_the_regression():
+    belief = sleeping_belief()
+    remembering.forecast(belief, np.zeros(10), np.ones(10, bool))
+    remembering.remember(belief, 0, 5.0)
+    assert remembering.log_load(belief, 0, 0, STAYS) == (5, 0)
+    belief.level[0] = 2
+    mean = remembering.log_load(belief, 0, 0, STAYS)[0]
+    assert mean == pytest.approx(2 + belief.regression.mean[0])
+
+
+def test_a_state_that_neither_belief_reads_is_refused():
+    info = replace(hcnlib.load_scenario("sleeping").info, state_unit="kbps")
+    with pytest.raises(hcnlib.InputError, match=r"counts users or marks busy regions.*kbps"):
+        hcnlib.policy("factored").reset(info, np.random.default_rng(0))
+
+
+def test_knowledge_that_lacks_a_part_is_refused():
+    scenario = hcnlib.load_scenario("sleeping")
+    partial = hcnlib.compare(scenario, "factored", 5, 1).policies["factored", 0].replace()
+    del partial.knowledge()["habit"]
+    with pytest.raises(hcnlib.InputError, match="without its habit"):
+        partial.reset(scenario.info, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("layout", [layouts.placed([(500, 500)]), layouts.random(1, 1)])
@@ -125,14 +147,14 @@ def test_it_keeps_emergencies_rare_where_there_are_too_many_patterns_to_try():
 def test_it_hears_every_small_cell_of_a_macro_and_older_knowledge_still_fits():
     scenario = hcnlib.load_scenario("offloading", layouts.random([(1000, 1000)], 45))
     trained = hcnlib.compare(scenario, "factored", 5, 1).policies["factored", 0]
-    model = trained.memory.model
-    assert sorted(model.inputs[0, 3 : model.size[0]]) == list(range(1, 46))
+    fit = trained.memory.belief.regression
+    assert sorted(fit.neighbour[0, 3 : fit.size[0]]) == list(range(1, 46))
     older = trained.replace()
-    older.knowledge()["model.weights"] = model.weights[:, :34]
-    older.knowledge()["model.covariance"] = model.covariance[:, :34, :34]
+    older.knowledge()["weights"] = fit.weights[:, :34]
+    older.knowledge()["covariance"] = fit.covariance[:, :34, :34]
     older.reset(scenario.info, np.random.default_rng(0))
-    assert (older.memory.model.weights[:, :34] == model.weights[:, :34]).all()
-    assert (older.memory.model.weights[:, 34:] == 0.4).all()
+    assert (older.memory.belief.regression.weights[:, :34] == fit.weights[:, :34]).all()
+    assert (older.memory.belief.regression.weights[:, 34:] == 0.4).all()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Centralized QC-learning, and each branch of the decentralized Algorithm 1."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from support import bits, seeing, small, teach
@@ -19,12 +21,7 @@ def started(name, **settings):
 
 def test_printed_update_by_hand():
     policy, info = started("qc-printed", **PRINTED, epsilon=0, warm_up=0), small("offloading").info
-    qc = policy.memory
-    used = qc.first[:2]  # one location in each small cell
-
-    def state(*users):
-        return np.bincount(qc.location[used], users, len(info.state_cell))
-
+    qc, (used, state) = policy.memory, hotspots(policy)
     qc.weights[0, used] = -1, 2
     assert (policy.act(seeing(info, state(2, 3))) == bits("1110")).all()
     # Q = -2 + 6 and the next least Q = -4, so the error is 10 - 3.6 - 4, and the step is 0.5.
@@ -34,6 +31,59 @@ def test_printed_update_by_hand():
     teach(policy, info, state(4, 1), "1101", 9.6, state(1, 1))
     assert qc.weights[0, used] == pytest.approx([1.4, 6.6])
     assert np.count_nonzero(qc.weights) == 2
+
+
+def hotspots(policy):
+    """A location in each small cell, and a function from their users to a state."""
+    qc, size = policy.memory, len(small("offloading").info.state_cell)
+    used = qc.first[:2]
+    return used, lambda *users: np.bincount(qc.location[used], users, size)
+
+
+def test_repaired_update_by_hand():
+    policy = started("qc", discount=0.5, step=0.5, epsilon=0.5, explore_epochs=0)
+    qc, info, (used, state) = policy.memory, small("offloading").info, hotspots(policy)
+    qc.weights[0, used] = -1, 2
+    # The gains are (-4, 8), so p = (3/4, 1/4), and with both cells on y = (1/4, 3/4).
+    # v starts at 10 / (1 - 0.5), and Q = 20 - 1 + 6. The next gains are (-2, 2), so the next least
+    # Q = 20 - 4 / 4, and the error is 10 + 9.5 - 25.
+    teach(policy, info, state(4, 4), "1111", 10, state(2, 1))
+    assert qc.value == pytest.approx([20 - 5.5 / 0.5])
+    # x y = (1, 3), whose squares add up to 10.
+    weights = np.array([-1 - 2.75 * 1 / (10 + 1 / 4), 2 - 2.75 * 3 / (10 + 9 / 4)])
+    assert qc.weights[0, used] == pytest.approx(weights)
+    # Both off: y = (-3/4, -1/4) and x y = (-3, 0). No users come next, so the next least Q = v = 9.
+    teach(policy, info, state(4, 0), "1100", 12, state(0, 0))
+    error = 12 + 4.5 - (9 - 3 * weights[0])
+    assert qc.value == pytest.approx([9 + error / 0.5 / 2])
+    assert qc.seen[0] == pytest.approx([1 + 9, 9])
+    assert qc.weights[0, used] == pytest.approx(weights - [0.5 * error * 3 / (9 + 10 / 4), 0])
+
+
+@pytest.mark.parametrize(("delayed", "y"), [(False, 3 / 4), (True, 1 / 4)])
+def test_an_action_is_centred_on_the_chance_that_it_had_when_chosen(delayed, y):
+    info = replace(small("offloading").info, delayed=delayed)
+    policy = hcnlib.policy("qc", epsilon=0.5, explore_epochs=0, constant=False, discount=0)
+    policy.reset(info, np.random.default_rng(0))
+    used, state = hotspots(policy)
+    policy.memory.weights[0, used[0]] = -1
+    policy.act(seeing(info, state(4, 0)))  # p = 3/4
+    policy.memory.weights[0, used[0]] = 1
+    teach(policy, info, state(4, 0), "1110", 10, state(0, 0))  # p = 1/4
+    x_y = 4 * y
+    expected = 1 + 0.5 * (10 - x_y) * x_y / (x_y**2 + x_y**2 / 4)
+    assert policy.memory.weights[0, used[0]] == pytest.approx(expected)
+
+
+def test_in_a_pool_a_cells_basis_is_the_traffic_of_all_cells_with_its_manager():
+    by_cell = {"state_unit": "kbps", "state_cell": np.arange(4), "manager": np.array([0, 1, 1, 0])}
+    info = replace(small("offloading").info, **by_cell, fallback="pool")
+    policy = hcnlib.policy("qc-printed", epsilon=0)
+    policy.reset(info, np.random.default_rng(0))
+    teach(policy, info, [1, 2, 3, 4], "1111", 10, [0, 0, 0, 0])
+    assert policy.knowledge()["weights"][0] == pytest.approx(0.5 * 10 * np.array([2, 3, 1, 4]))
+    with pytest.raises(hcnlib.InputError, match="holds neither"):
+        policy.reset(replace(info, fallback="neighbours"), np.random.default_rng(0))
 
 
 def test_divergence_is_reported_without_nan():

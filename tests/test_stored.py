@@ -12,14 +12,44 @@ import hcnlib
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("path", sorted(STORED.glob("*/*.npz")), ids=lambda path: path.stem)
-def test_a_stored_policy_opens_whole_and_runs(path):
-    policy, scenario = hcnlib.load_policy(path), home_of(path.stem)
-    policy.reset(scenario.info, np.random.default_rng(0))
+def as_in_format_1(policy):
+    """A policy's knowledge under the names that format 1 gave it."""
+    known = dict(policy.knowledge())
+    if policy.name == "q-table":
+        known["advantage"] = known["first_cost"] / (1 - policy.discount) - known.pop("q")
+    if policy.name == "factored":
+        known["reports"], known["memory"] = known.pop("epochs_on"), known.pop("lessons")
+        outside = {
+            "power_w": np.array([known.pop("recent_w"), known.pop("peak_w")]),
+            **{name: known.pop(name) for name in ("habit", "alarms")},
+        }
+        known = {f"model.{name}": array for name, array in known.items()} | outside
+    return known
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format-1/*.npz")), ids=lambda path: path.stem)
+def test_a_stored_policy_opens_whole_and_runs(path, tmp_path):
+    hcnlib.load_policy(path).save(tmp_path / "again.npz")
+    policy, scenario = hcnlib.load_policy(tmp_path / "again.npz"), home_of(path.stem)
+    known = as_in_format_1(policy)
     with np.load(path) as stored:
-        for name in set(stored) - {"header"}:
-            assert np.array_equal(policy.knowledge()[name], stored[name])
+        assert set(known) == set(stored) - {"header"}
+        for name, array in known.items():
+            rounding = 1e-9 if name == "advantage" else 0
+            np.testing.assert_allclose(array, stored[name], rtol=0, atol=rounding)
+    opened = policy.knowledge()
+    policy.reset(scenario.info, np.random.default_rng(0))
+    for name, array in policy.knowledge().items():
+        assert np.array_equal(array, opened[name])
     assert len(hcnlib.compare(scenario, [policy], 10, 1).epochs) == 10
+
+
+@pytest.mark.parametrize(("name", "lost"), [("q-table", "advantage"), ("factored", "power_w")])
+def test_a_stored_policy_that_has_lost_an_array_is_refused(name, lost, tmp_path):
+    with np.load(STORED / "format-1" / f"{name}.npz") as stored:
+        np.savez(tmp_path / "cut.npz", **{key: stored[key] for key in stored if key != lost})
+    with pytest.raises(hcnlib.InputError, match="does not hold"):
+        hcnlib.load_policy(tmp_path / "cut.npz")
 
 
 @pytest.mark.parametrize("folder", sorted(STORED.iterdir()), ids=lambda path: path.name)

@@ -39,7 +39,8 @@ class Tendencies(NamedTuple):
     switchable: Ints
     levels: Ints
     row_of: Ints  # (states,) each state's row, or -1 until it is visited
-    used: Ints  # (2,) rows in use, and the present state's row
+    used: Ints  # (1,) rows in use
+    present: Ints  # (1,) the present state's row
     actor: Floats  # (rows, 4, patterns) NATIVE, EXOTIC, OVERALL, TRIES
     critic: Floats  # (rows, 3) VALUE, VISITS, TRACE
     streams: Streams
@@ -69,30 +70,42 @@ def _row(memory: Tendencies, state: Ints) -> int:
 @act.register(Tendencies)
 @compiled
 def _act(memory: Tendencies, observation: Observation, action: Bools) -> None:
-    memory.used[1] = row = _row(memory, observation.state)
+    memory.present[0] = row = _row(memory, observation.state)
     choice = boltzmann(memory.actor[row, OVERALL], memory.temperature, memory.streams[0])
     decode(choice, memory.switchable, action)  # steps 7 and 1
+
+
+@compiled
+def update_critic(memory: Tendencies, row: int, error: float) -> None:
+    """Step 5: move the state's value by the TD error, and with TD(λ) those of earlier states."""
+    critic = memory.critic
+    critic[row, VISITS] += 1
+    critic[row, TRACE] = 1
+    traced = range(memory.used[0]) if memory.trace_decay > 0 else range(row, row + 1)
+    for s in traced:
+        critic[s, VALUE] += critic_step(max(critic[s, VISITS], 1)) * critic[s, TRACE] * error
+        critic[s, TRACE] *= memory.discount * memory.trace_decay
+
+
+@compiled
+def update_actor(memory: Tendencies, row: int, pattern: int, error: float) -> None:
+    """Step 6: move the native tendency against the TD error, blend in the exotic, and project."""
+    tried = memory.actor[row, :, pattern]
+    tried[TRIES] += 1
+    tried[NATIVE] -= actor_step(tried[TRIES]) * error
+    transfer = memory.transfer_rate ** tried[TRIES]
+    blend = (1 - transfer) * tried[NATIVE] + transfer * tried[EXOTIC]
+    tried[OVERALL] = min(max(blend, -memory.bound), memory.bound)
 
 
 @learn.register(Tendencies)
 @compiled
 def criticise(memory: Tendencies, feedback: Feedback) -> None:
     """Steps 4 to 6. Steps 2 and 3 are the network's own."""
-    critic, row, after = memory.critic, memory.used[1], _row(memory, feedback.next.state)
+    critic, row, after = memory.critic, memory.present[0], _row(memory, feedback.next.state)
     error = feedback.cost + memory.discount * critic[after, VALUE] - critic[row, VALUE]  # step 4
-
-    critic[row, VISITS] += 1
-    critic[row, TRACE] = 1
-    for s in range(memory.used[0]) if memory.trace_decay > 0 else range(row, row + 1):  # step 5
-        critic[s, VALUE] += critic_step(max(critic[s, VISITS], 1)) * critic[s, TRACE] * error
-        critic[s, TRACE] *= memory.discount * memory.trace_decay
-
-    tried = memory.actor[row, :, encode(feedback.requested, memory.switchable)]  # step 6
-    tried[TRIES] += 1
-    tried[NATIVE] -= actor_step(tried[TRIES]) * error
-    transfer = memory.transfer_rate ** tried[TRIES]
-    blend = (1 - transfer) * tried[NATIVE] + transfer * tried[EXOTIC]
-    tried[OVERALL] = min(max(blend, -memory.bound), memory.bound)
+    update_critic(memory, row, error)
+    update_actor(memory, row, encode(feedback.requested, memory.switchable), error)
 
 
 class ActorCritic(Policy):
@@ -126,10 +139,11 @@ class ActorCritic(Policy):
             switchable,
             info.state_levels,
             np.full(info.state_levels.prod(), -1),
-            np.zeros(2, int),
-            np.zeros((0, 4, 2 ** len(switchable))),
-            np.zeros((0, 3)),
-            new_streams(rng),
+            used=np.zeros(1, int),
+            present=np.zeros(1, int),
+            actor=np.zeros((0, 4, 2 ** len(switchable))),
+            critic=np.zeros((0, 3)),
+            streams=new_streams(rng),
         )
 
     def make_room(self, epochs: int) -> Tendencies:

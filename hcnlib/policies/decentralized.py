@@ -85,14 +85,14 @@ def coordinate(team: Team, agent: int, sample: Ints, action: Bools) -> int:
 @compiled
 def _act(team: Team, observation: Observation, action: Bools) -> None:
     qc, nearest = team.qc, team.nearest
-    read_state(qc, observation.state, qc.x[0])
+    read_state(qc, observation.state, qc.x)
     copy(observation.state, team.states[-1].view(np.uint8))
-    ready = team.stored[0] >= max(qc.rule.warm_up, len(nearest))
+    ready = team.stored[0] >= max(qc.options.warm_up, len(nearest))
     if ready:
         # The same for every agent, so done once.
         find_nearest(team.search, team.states, team.stored[0], nearest)
     for agent in range(len(qc.value)):
-        appraise(qc, agent, qc.x[0])
+        appraise(qc, agent, qc.x)
         branch = WARM_UP
         if ready:
             for i in range(team.records):  # step 2.2.1: a partial shuffle
@@ -150,7 +150,7 @@ class DecentralizedQCLearning(QCLearning):
                 f"a history of {size:,} states needs {size * words * 8:,} bytes; lower nearest"
             )
         return Team(
-            qc._replace(rule=qc.rule._replace(warm_up=max(self.warm_up, self.nearest))),
+            qc._replace(options=qc.options._replace(warm_up=max(self.warm_up, self.nearest))),
             self.records,
             self.coordination == "repaired",
             np.zeros((size + 1, words), np.uint64),

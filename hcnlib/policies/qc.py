@@ -30,9 +30,17 @@ BLOW_UP = 1000
 """A run has diverged once a TD error is this many times the largest possible value of Q."""
 STEP_MEMORY = 4.0
 """How many informative epochs it takes for a scaled step to halve."""
+VALUE_MEMORY = 100
+"""The constant v follows the costs of about this many epochs."""
+LOST = 1e100
+"""Past a TD error of this size the weights are left alone, which keeps the numbers finite."""
+LEAST_NORM = 1e-9
+"""Keeps a scaled step finite in an epoch with no users."""
 
 
-class Rule(NamedTuple):
+class Options(NamedTuple):
+    """The settings of `QCLearning`, as compiled code takes them."""
+
     discount: float
     step: float
     step_decay: float
@@ -47,7 +55,7 @@ class Rule(NamedTuple):
 
 
 class QC(NamedTuple):
-    rule: Rule
+    options: Options
     cell: Ints  # (K,) the small cells, grouped by agent
     owned: Ints  # (agents + 1,) each agent's stretch of them
     first: Ints  # (K + 1,) each small cell's stretch of the basis
@@ -56,21 +64,25 @@ class QC(NamedTuple):
     value: Floats  # (agents,) v
     seen: Floats  # (agents, K) the squared basis values met so far, for the scaled step
     updates: Ints  # (1,)
-    x: Floats  # (2, N) users now, and in the next epoch
+    x: Floats  # (N,) the users at each location of the basis
+    x_next: Floats  # (N,) and in the next epoch
+    y: Floats  # (K,) the action's part in the basis: 1 for on, less p when centred
     gain: Floats  # (agents, K) Q with the cell on, less Q with it off
-    chance: Floats  # (2, K) p for the last action and, for a delay, the one before
-    watch: Floats  # (2,) the largest cost so far, and the epoch of divergence or -1
+    chance: Floats  # (K,) p for the last action
+    chance_before: Floats  # (K,) and for the one before, which is what runs under a delay
+    highest_cost: Floats  # (1,) so far
+    diverged_at: Ints  # (1,) the epoch, or -1
     streams: Streams
 
 
 @compiled
 def exploration(qc: QC) -> float:
-    rule, t = qc.rule, qc.updates[0]
-    if t < rule.warm_up:
+    options, t = qc.options, qc.updates[0]
+    if t < options.warm_up:
         return 1.0
-    if rule.explore_epochs == 0:
-        return rule.epsilon
-    return max(rule.epsilon, float(np.exp(-t / rule.explore_epochs)))
+    if options.explore_epochs == 0:
+        return options.epsilon
+    return max(options.epsilon, float(np.exp(-t / options.explore_epochs)))
 
 
 @compiled
@@ -90,7 +102,7 @@ def appraise(qc: QC, agent: int, x: Floats) -> None:
 @compiled
 def greedy_chance(qc: QC, gain: float) -> float:
     """(17) for one cell: the chance that the least Q has it on."""
-    return 1.0 if gain < 0 else 0.0 if gain > 0 else qc.rule.on_if_tied
+    return 1.0 if gain < 0 else 0.0 if gain > 0 else qc.options.on_if_tied
 
 
 @compiled
@@ -104,86 +116,145 @@ def choose(qc: QC, agent: int, action: Bools) -> None:
 def explore(qc: QC, agent: int, action: Bools) -> bool:
     """Toss a coin for all the agent's cells at once as printed, or for each alone. True if any."""
     epsilon, stream, explored = exploration(qc), qc.streams[agent], False
-    together = uniform(stream) < epsilon
+    together, alone = uniform(stream) < epsilon, qc.options.explore_epochs > 0
     for k in range(qc.owned[agent], qc.owned[agent + 1]):
-        if uniform(stream) < epsilon if qc.rule.explore_epochs > 0 else together:
+        explores = uniform(stream) < epsilon if alone else together
+        if explores:
             action[qc.cell[k]], explored = uniform(stream) < 0.5, True
-        qc.chance[1, k] = qc.chance[0, k]
-        qc.chance[0, k] = (1 - epsilon) * greedy_chance(qc, qc.gain[agent, k]) + epsilon / 2
+        qc.chance_before[k] = qc.chance[k]
+        qc.chance[k] = (1 - epsilon) * greedy_chance(qc, qc.gain[agent, k]) + epsilon / 2
     return explored
 
 
 @act.register(QC)
 @compiled
 def _act(qc: QC, observation: Observation, action: Bools) -> None:
-    read_state(qc, observation.state, qc.x[0])
-    appraise(qc, 0, qc.x[0])
+    read_state(qc, observation.state, qc.x)
+    appraise(qc, 0, qc.x)
     choose(qc, 0, action)
     explore(qc, 0, action)
 
 
 @compiled
-def _switch(qc: QC, on: Bools, k: int) -> float:
-    """The action's part in (40): y, or y - p when centred."""
-    return on[qc.cell[k]] - qc.rule.centred * qc.chance[int(qc.rule.delayed), k]
-
-
-@compiled
-def td_error(qc: QC, agent: int, feedback: Feedback) -> float:
-    """(22): cost + discount * (least Q of the next state) - Q."""
-    q = q_next = qc.value[agent]
+def read_action(qc: QC, on: Bools) -> None:
+    """y of (40), from the pattern that ran. Repair 2 takes from it the chance that it had."""
+    chance = qc.chance_before if qc.options.delayed else qc.chance
     for k in range(len(qc.cell)):
-        q += qc.gain[agent, k] * _switch(qc, feedback.on, k)
-    appraise(qc, agent, qc.x[1])
-    epsilon = exploration(qc)
-    for gain in qc.gain[agent]:
-        q_next += -abs(gain) * epsilon / 2 if qc.rule.centred else min(gain, 0.0)
-    return feedback.cost + qc.rule.discount * q_next - q
+        qc.y[k] = on[qc.cell[k]]
+        if qc.options.centred:
+            qc.y[k] -= chance[k]
 
 
 @compiled
-def update(qc: QC, agent: int, feedback: Feedback) -> float:
-    """(21) and (23): move the weights along the basis vector. Return the TD error."""
-    rule, t, x = qc.rule, qc.updates[0] + 1, qc.x[0]
-    if rule.constant and t == 1:
-        qc.value[agent] = feedback.cost / (1 - rule.discount)
-    error = td_error(qc, agent, feedback)
-    if not abs(error) < 1e100:  # lost for good; stopping keeps the numbers finite
-        return error
-    if rule.constant:  # this step makes (1 - discount) v a running mean of recent costs
-        qc.value[agent] += error / (1 - rule.discount) / min(t, 100)
+def q_value(qc: QC, agent: int) -> float:
+    """(20): Q of the state last appraised, and the action that ran."""
+    q = qc.value[agent]
+    for k in range(len(qc.cell)):
+        q += qc.gain[agent, k] * qc.y[k]
+    return float(q)
 
-    norm = 1e-9
-    for k in range(len(qc.cell) * rule.scaled):
-        users = x[qc.first[k] : qc.first[k + 1]]
-        square = _switch(qc, feedback.on, k) ** 2 * dot(users, users)
+
+@compiled
+def least_q(qc: QC, agent: int) -> float:
+    """The least Q of the state last appraised, found one cell at a time."""
+    q, epsilon = qc.value[agent], exploration(qc)
+    for gain in qc.gain[agent]:
+        # The best y is 0 or 1. Centred, it is ε / 2 from p, as exploring errs half of the time.
+        q += -abs(gain) * epsilon / 2 if qc.options.centred else min(gain, 0.0)
+    return float(q)
+
+
+@compiled
+def td_error(qc: QC, agent: int, cost: float) -> float:
+    """(22): cost + discount * (least Q of the next state) - Q."""
+    q = q_value(qc, agent)
+    appraise(qc, agent, qc.x_next)
+    return cost + qc.options.discount * least_q(qc, agent) - q
+
+
+@compiled
+def _add_users(qc: QC, agent: int, k: int, factor: float) -> None:
+    """w += factor * x, over the locations of small cell k."""
+    start, stop = qc.first[k], qc.first[k + 1]
+    weights, x = qc.weights[agent, start:stop], qc.x[start:stop]
+    for n in range(len(weights)):
+        weights[n] += factor * x[n]
+
+
+@compiled
+def update(qc: QC, agent: int, error: float) -> None:
+    """(21) and (23), as printed: w += step * error * x y."""
+    step = qc.options.step / (qc.updates[0] + 1) ** qc.options.step_decay
+    for k in range(len(qc.cell)):
+        _add_users(qc, agent, k, step * error * qc.y[k])
+
+
+@compiled
+def scaled_update(qc: QC, agent: int, error: float) -> None:
+    """Repair 3: the same move, divided by the basis's squared size, now and so far."""
+    norm = LEAST_NORM
+    for k in range(len(qc.cell)):
+        x = qc.x[qc.first[k] : qc.first[k + 1]]
+        square = qc.y[k] ** 2 * dot(x, x)
         qc.seen[agent, k] += square
         norm += square
-    step = rule.step if rule.scaled else rule.step / t**rule.step_decay
     for k in range(len(qc.cell)):
-        move = step * error * _switch(qc, feedback.on, k)
-        if rule.scaled:
-            move /= norm + qc.seen[agent, k] / STEP_MEMORY
-        users, weights = x[qc.first[k] :], qc.weights[agent, qc.first[k] : qc.first[k + 1]]
-        for n in range(len(weights)):
-            weights[n] += move * users[n]
-    return error
+        size = norm + qc.seen[agent, k] / STEP_MEMORY
+        _add_users(qc, agent, k, qc.options.step * error * qc.y[k] / size)
+
+
+@compiled
+def update_constant(qc: QC, agent: int, error: float) -> None:
+    """Repair 1: this step makes (1 - discount) v a running mean of recent costs."""
+    epochs = min(qc.updates[0] + 1, VALUE_MEMORY)
+    qc.value[agent] += error / (1 - qc.options.discount) / epochs
+
+
+@compiled
+def _note_divergence(qc: QC, error: float, feedback: Feedback) -> None:
+    qc.highest_cost[0] = max(qc.highest_cost[0], feedback.cost)
+    bound = BLOW_UP * qc.highest_cost[0] / (1 - qc.options.discount)
+    if qc.diverged_at[0] < 0 and not abs(error) <= bound:
+        qc.diverged_at[0] = feedback.next.epoch - 1
 
 
 @learn.register(QC)
 @compiled
 def learn_weights(qc: QC, feedback: Feedback) -> None:
-    read_state(qc, feedback.next.state, qc.x[1])
-    qc.watch[0] = max(qc.watch[0], feedback.cost)
+    options = qc.options
+    read_state(qc, feedback.next.state, qc.x_next)
+    read_action(qc, feedback.on)
+    if options.constant and qc.updates[0] == 0:  # v starts as if every epoch cost the same
+        qc.value[:] = feedback.cost / (1 - options.discount)
     for agent in range(len(qc.value)):
-        error = update(qc, agent, feedback)
-        if qc.watch[1] < 0 and not abs(error) <= BLOW_UP * qc.watch[0] / (1 - qc.rule.discount):
-            qc.watch[1] = feedback.next.epoch - 1
+        error = td_error(qc, agent, feedback.cost)
+        _note_divergence(qc, error, feedback)
+        if not abs(error) < LOST:
+            continue
+        if options.constant:
+            update_constant(qc, agent, error)
+        if options.scaled:
+            scaled_update(qc, agent, error)
+        else:
+            update(qc, agent, error)
     qc.updates[0] += 1
 
 
 def diverged_at(qc: QC) -> int | None:
-    return int(qc.watch[1]) if qc.watch[1] >= 0 else None
+    return int(qc.diverged_at[0]) if qc.diverged_at[0] >= 0 else None
+
+
+def basis_entries(info: Info, cell: int) -> Ints:
+    """The entries of the state that are x in one switchable cell's part of (40)."""
+    unit, fallback = str(info.state_unit), str(info.fallback)
+    if unit == "users":  # the locations of its hotspot
+        return np.flatnonzero(info.state_cell == cell)
+    if (unit, fallback) == ("kbps", "pool"):  # the traffic of every cell that it shares users with
+        return np.flatnonzero(info.manager[info.state_cell] == info.manager[cell])
+    raise InputError(
+        "QC-learning's basis (40) counts hotspot users, as in the offloading model, or the traffic "
+        f"of a pool of cells; the state of {info.model} holds neither"
+    )
 
 
 class QCLearning(Policy):
@@ -224,18 +295,14 @@ class QCLearning(Policy):
 
     def new_qc(self, info: Info, rng: np.random.Generator, agent_of: Ints) -> QC:
         """`agent_of` gives the agent, counted from 0, that picks each cell."""
-        if info.state_unit != "users":
-            raise InputError(
-                f"{self.name}'s basis (40) counts hotspot users, so it needs the offloading model"
-            )
         cell = np.flatnonzero(info.switchable)
         cell = cell[np.argsort(agent_of[cell], kind="stable")]
-        stretches = [np.flatnonzero(info.state_cell == c) for c in cell]
+        stretches = [basis_entries(info, c) for c in cell]
         location, agents = np.concatenate([[], *stretches]).astype(np.uint32), agent_of.max() + 1
-        shared = {key: getattr(self, key) for key in Rule._fields if hasattr(self, key)}
+        shared = {key: getattr(self, key) for key in Options._fields if hasattr(self, key)}
         tied = {"off": 0.0, "on": 1.0, "random": 0.5}[self.tie]
         return QC(
-            Rule(**shared, on_if_tied=tied, delayed=info.delayed),
+            Options(**shared, on_if_tied=tied, delayed=info.delayed),
             cell,
             np.searchsorted(agent_of[cell], np.arange(agents + 1)),
             np.cumsum([0, *map(len, stretches)]),
@@ -244,10 +311,14 @@ class QCLearning(Policy):
             value=np.zeros(agents),
             seen=np.zeros((agents, len(cell))),
             updates=np.zeros(1, int),
-            x=np.zeros((2, len(location))),
+            x=np.zeros(len(location)),
+            x_next=np.zeros(len(location)),
+            y=np.zeros(len(cell)),
             gain=np.zeros((agents, len(cell))),
-            chance=np.zeros((2, len(cell))),
-            watch=np.array([0.0, -1.0]),
+            chance=np.zeros(len(cell)),
+            chance_before=np.zeros(len(cell)),
+            highest_cost=np.zeros(1),
+            diverged_at=np.full(1, -1),
             streams=new_streams(rng, agents),
         )
 

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 import pydantic
 
-from hcnlib.agents import Policy, act, learn
+from hcnlib.agents import Arrays, Policy, act, learn
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import Discount, Fraction, InputError, NonNegative, Positive
 from hcnlib.engine.jit import compiled, compiled_reduction
@@ -14,6 +14,8 @@ from hcnlib.interface import Feedback, Info, Observation
 from hcnlib.policies.codes import decode, encode, state_code
 
 MAX_ENTRIES = 50_000_000
+NEGLIGIBLE = 40  # exp(-40) is less than the least uniform draw above 0, so no draw is spent on it
+SETTLING = 16  # rounds that are enough for a value that is right but for rounding to stop moving
 
 
 @compiled_reduction
@@ -22,6 +24,14 @@ def _largest(values: Floats) -> float:
     for i in range(len(values)):
         top = max(top, values[i])
     return top
+
+
+@compiled_reduction
+def _least(values: Floats) -> float:
+    bottom = values[0]
+    for i in range(len(values)):
+        bottom = min(bottom, values[i])
+    return bottom
 
 
 @compiled
@@ -35,11 +45,11 @@ def boltzmann(tendency: Floats, temperature: float, stream: Streams) -> int:
     while True:
         choice = int(uniform(stream) * len(tendency))
         gap = (top - tendency[choice]) / temperature
-        if not gap > 0 or (gap < 40 and uniform(stream) < np.exp(-gap)):
+        if not gap > 0 or (gap < NEGLIGIBLE and uniform(stream) < np.exp(-gap)):
             return choice
 
 
-class Table(NamedTuple):
+class Tabular(NamedTuple):
     discount: float
     step_decay: float
     epsilon: float
@@ -48,52 +58,68 @@ class Table(NamedTuple):
     levels: Ints
     sees_last_pattern: bool
     sees_last_action: bool
-    advantage: Floats  # (states, actions) the first Q less the present one, so more is better
+    q: Floats  # (states, actions)
     visits: Ints  # (states, actions)
-    first_cost: Floats  # (1,) every Q starts at this over (1 - discount); 0 until it is known
-    last: Ints  # (2,) the state and action being tried
+    first_cost: Floats  # (1,) Q starts as if every epoch cost this; 0 until it is known
+    state: Ints  # (1,) the row being tried
+    choice: Ints  # (1,) and the column
+    tendency: Floats  # (actions,) room for minus one row of Q
     streams: Streams
 
 
 @compiled
-def _row(table: Table, seen: Observation) -> int:
-    row, actions = state_code(seen.state, table.levels), table.advantage.shape[1]
-    if table.sees_last_pattern:
-        row = row * actions + encode(seen.on, table.switchable)
-    if table.sees_last_action:
-        row = row * actions + encode(seen.action, table.switchable)
+def _row(memory: Tabular, seen: Observation) -> int:
+    row, actions = state_code(seen.state, memory.levels), memory.q.shape[1]
+    if memory.sees_last_pattern:
+        row = row * actions + encode(seen.on, memory.switchable)
+    if memory.sees_last_action:
+        row = row * actions + encode(seen.action, memory.switchable)
     return row
 
 
-@act.register(Table)
+@act.register(Tabular)
 @compiled
-def _act(table: Table, observation: Observation, action: Bools) -> None:
-    row, stream = _row(table, observation), table.streams[0]
-    advantage = table.advantage[row]
-    if table.temperature > 0:
-        choice = boltzmann(advantage, table.temperature, stream)
-    elif uniform(stream) < table.epsilon:
-        choice = int(uniform(stream) * len(advantage))
+def _act(memory: Tabular, observation: Observation, action: Bools) -> None:
+    state, stream = _row(memory, observation), memory.streams[0]
+    q = memory.q[state]
+    if memory.temperature > 0:
+        for choice in range(len(q)):
+            memory.tendency[choice] = -q[choice]
+        choice = boltzmann(memory.tendency, memory.temperature, stream)
+    elif uniform(stream) < memory.epsilon:
+        choice = int(uniform(stream) * len(q))
     else:
-        choice, top = 0, _largest(advantage)
-        while advantage[choice] < top:  # (17)
+        choice, least = 0, _least(q)
+        while q[choice] > least:  # (17)
             choice += 1
-    table.last[0], table.last[1] = row, choice
-    decode(choice, table.switchable, action)
+    memory.state[0], memory.choice[0] = state, choice
+    decode(choice, memory.switchable, action)
 
 
-@learn.register(Table)
 @compiled
-def q_update(table: Table, feedback: Feedback) -> None:
-    """(18) and (19), on minus Q, measured from its starting value."""
-    row, choice = table.last[0], table.last[1]
-    if table.first_cost[0] == 0:
-        table.first_cost[0] = feedback.cost
-    best_next = _largest(table.advantage[_row(table, feedback.next)])
-    target = table.first_cost[0] - feedback.cost + table.discount * best_next
-    table.visits[row, choice] += 1
-    step = table.visits[row, choice] ** -table.step_decay
-    table.advantage[row, choice] += step * (target - table.advantage[row, choice])
+def steady_q(cost: float, discount: float) -> float:
+    """Q if every epoch had this cost: cost / (1 - discount).
+
+    It is settled to the last bit, so that meeting that cost again leaves a tie a tie.
+    """
+    q = cost / (1 - discount)
+    for _ in range(SETTLING):
+        q = cost + discount * q
+    return q
+
+
+@learn.register(Tabular)
+@compiled
+def q_update(memory: Tabular, feedback: Feedback) -> None:
+    """(18) and (19): move Q towards the cost plus the discounted least Q of the next state."""
+    q, state, choice = memory.q, memory.state[0], memory.choice[0]
+    if memory.first_cost[0] == 0:  # from 0, Q would spend long on just climbing to the costs' level
+        memory.first_cost[0] = feedback.cost
+        q[:] = steady_q(feedback.cost, memory.discount)
+    memory.visits[state, choice] += 1
+    step = memory.visits[state, choice] ** -memory.step_decay
+    target = feedback.cost + memory.discount * _least(q[_row(memory, feedback.next)])
+    q[state, choice] += step * (target - q[state, choice])
 
 
 class QTable(Policy):
@@ -103,7 +129,7 @@ class QTable(Policy):
     """
 
     name: ClassVar[str] = "q-table"
-    learnt: ClassVar[tuple[str, ...]] = ("advantage", "visits", "first_cost")
+    learnt: ClassVar[tuple[str, ...]] = ("q", "visits", "first_cost")
 
     discount: Discount = 0.9
     """β of Table I."""
@@ -123,7 +149,7 @@ class QTable(Policy):
             raise InputError(f"{unused} has no effect when choice is {self.choice!r}")
         return self
 
-    def new_memory(self, info: Info, rng: np.random.Generator) -> Table:
+    def new_memory(self, info: Info, rng: np.random.Generator) -> Tabular:
         switchable, costly = np.flatnonzero(info.switchable), bool(info.switch_on_w.any())
         action_digits = len(switchable) * np.log10(2)
         state_digits = np.log10(info.state_levels).sum() + (costly + info.delayed) * action_digits
@@ -133,18 +159,26 @@ class QTable(Policy):
                 f"patterns, and its limit is {MAX_ENTRIES:,} entries; use qc or factored"
             )
         shape = round(10**state_digits), 2 ** len(switchable)
-        return Table(
+        return Tabular(
             self.discount,
             float(self.step_decay),
             self.epsilon,
-            float(self.temperature * (self.choice == "boltzmann")),
+            float(self.temperature) if self.choice == "boltzmann" else 0.0,
             switchable,
             info.state_levels,
             costly,
             info.delayed,
-            np.zeros(shape),
-            np.zeros(shape, np.uint32),
-            np.zeros(1),
-            np.zeros(2, int),
-            new_streams(rng),
+            q=np.zeros(shape),
+            visits=np.zeros(shape, np.uint32),
+            first_cost=np.zeros(1),
+            state=np.zeros(1, int),
+            choice=np.zeros(1, int),
+            tendency=np.zeros(shape[1]),
+            streams=new_streams(rng),
         )
+
+    def from_format_1(self, arrays: Arrays) -> Arrays:
+        """Format 1 holds `advantage`: how far each Q has fallen from where it started."""
+        others = dict(arrays)
+        start = steady_q(float(arrays["first_cost"].item()), self.discount)
+        return {"q": start - others.pop("advantage"), **others}

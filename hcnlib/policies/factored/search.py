@@ -1,0 +1,211 @@
+"""A local search for the pattern of least expected cost, under any `belief`.
+
+The switchable cells are split into districts of neighbours. In each, the search takes the best
+single switch until none helps. A switch changes only the costs of the cells that hear it, so the
+time is linear in the size of the network. Two more moves lead out of local minima: a swap wakes
+one cell so that another can sleep, and a kick switches a few at random.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hcnlib.agents import act, learn
+from hcnlib.arrays import Bools, Floats, Ints
+from hcnlib.engine.jit import compiled
+from hcnlib.engine.numerics import Streams, new_streams, uniform
+from hcnlib.interface import Feedback, Info, Observation
+from hcnlib.policies.codes import state_stretches, sum_by_cell
+from hcnlib.policies.factored.belief import (
+    COMES_ON,
+    GOES_OFF,
+    STAYS,
+    absorb,
+    begin,
+    expected_cost,
+    suppose,
+)
+from hcnlib.policies.factored.regression import CONSTANT, FIRST_NEIGHBOUR
+
+MAX_MOVES = 20  # in one descent, which bounds the time of an epoch
+KICK = 6  # cells that a kick switches
+# The least that each move must save. More steps gather more rounding, which must not pass for gain.
+SWITCH_GAIN_W, SWAP_GAIN_W, KICK_GAIN_W = 1e-9, 1e-6, 1e-3
+NONE = -1  # in place of a cell
+
+
+class Search(NamedTuple):
+    belief: Any
+    swaps: bool
+    kicks: float  # the chance of a kick, for each district and epoch
+    sticky_w: Floats  # (cells,) what leaving `before` is charged, each epoch
+    stretches: Ints  # of the state, for `sum_by_cell`
+    members: Ints  # the switchable cells, district by district
+    first_member: Ints  # (districts + 1,) each district's stretch of them
+    hearer: Ints  # the cells that hear cell 0, then those that hear cell 1, and so on
+    feature: Ints  # for each of those, which of its features that is
+    first_hearer: Ints  # (cells + 1,) each cell's stretch of them
+
+    traffic: Floats  # (cells,) the state, summed over each home region
+    before: Bools  # (cells,) the pattern that it costs something to leave
+    cost_w: Floats  # (cells,) what each cell is expected to cost if it is on
+    trail: Ints  # the cells switched since the last kick began
+    moves: Ints  # (1,) how many those are
+    streams: Streams
+
+
+def new_search(
+    info: Info, belief: Any, horizon: float, rng: np.random.Generator, swaps: bool, kicks: float
+) -> Search:
+    fit = belief.regression
+    links = [
+        (fit.neighbour[c, i], c, i)
+        for c in range(info.cells)
+        for i in range(FIRST_NEIGHBOUR, fit.size[c])
+    ]
+    heard, hearer, feature = np.array(sorted(links), int).reshape(-1, 3).T
+    waiting, districts = info.switchable.copy(), []
+    for c in range(info.cells):
+        if waiting[c]:
+            districts.append([j for j in fit.around[c] if waiting[j]])
+            waiting[districts[-1]] = False
+    return Search(
+        belief,
+        swaps,
+        kicks,
+        info.switch_on_w / 2 / horizon,  # going off and coming on share the price
+        state_stretches(info),
+        np.array([j for district in districts for j in sorted(district)], int),
+        np.cumsum([0, *map(len, districts)]),
+        hearer.copy(),
+        feature.copy(),
+        np.searchsorted(heard, np.arange(info.cells + 1)),
+        traffic=np.zeros(info.cells),
+        before=np.zeros(info.cells, bool),
+        cost_w=np.zeros(info.cells),
+        trail=np.zeros(KICK + 2 * MAX_MOVES, int),
+        moves=np.zeros(1, int),
+        streams=new_streams(rng),
+    )
+
+
+@compiled
+def change_if_switched(search: Search, j: int, on: Bools) -> float:
+    """How the expected cost would change if cell `j` were switched."""
+    direction = GOES_OFF if on[j] else COMES_ON
+    change = -search.cost_w[j] if on[j] else search.cost_w[j]
+    change += search.sticky_w[j] if on[j] == search.before[j] else -search.sticky_w[j]
+    covered = not on[j]
+    for h in range(search.first_hearer[j], search.first_hearer[j + 1]):
+        c = search.hearer[h]
+        if on[c]:
+            cost_w = expected_cost(search.belief, c, search.feature[h], direction)
+            change += cost_w - search.cost_w[c]
+            covered = True
+    return change if covered else np.inf  # some neighbour has to take over its area
+
+
+@compiled
+def _reprice(search: Search, c: int) -> None:
+    search.cost_w[c] = expected_cost(search.belief, c, CONSTANT, STAYS)
+
+
+@compiled
+def _switch(search: Search, j: int, on: Bools) -> None:
+    direction = GOES_OFF if on[j] else COMES_ON
+    on[j] = not on[j]
+    for h in range(search.first_hearer[j], search.first_hearer[j + 1]):
+        suppose(search.belief, search.hearer[h], search.feature[h], direction)
+        _reprice(search, search.hearer[h])
+
+
+@compiled
+def _move(search: Search, j: int, on: Bools) -> None:
+    """A switch that leaves a trail, so that it can be taken back."""
+    _switch(search, j, on)
+    search.trail[search.moves[0]] = j
+    search.moves[0] += 1
+
+
+@compiled
+def _best_switch(search: Search, cells: Ints, on: Bools) -> tuple[float, int]:
+    """The change in cost, and the cell: NONE if no switch helps."""
+    best, chosen = -SWITCH_GAIN_W, NONE
+    for j in cells:
+        change = change_if_switched(search, j, on)
+        if change < best:
+            best, chosen = change, j
+    return best, chosen
+
+
+@compiled
+def _best_swap(search: Search, cells: Ints, on: Bools) -> tuple[float, int, int]:
+    """The change in cost, the cell to wake and the neighbour to put to sleep: NONE if none help."""
+    fit, best, wakes, sleeps = search.belief.regression, -SWITCH_GAIN_W, NONE, NONE
+    for j in cells:
+        if not on[j]:
+            waking = change_if_switched(search, j, on)
+            _switch(search, j, on)
+            for other in fit.neighbour[j, FIRST_NEIGHBOUR : fit.size[j]]:
+                if on[other]:
+                    change = waking + change_if_switched(search, other, on)
+                    if change < best - SWAP_GAIN_W:
+                        best, wakes, sleeps = change, j, other
+            _switch(search, j, on)
+    return best, wakes, sleeps
+
+
+@compiled
+def descend(search: Search, cells: Ints, on: Bools) -> float:
+    """Take the best single switch, or else the best swap, until none helps. Return the change."""
+    total = 0.0
+    for _ in range(MAX_MOVES):
+        (change, first), second = _best_switch(search, cells, on), NONE
+        if first == NONE and search.swaps:
+            change, first, second = _best_swap(search, cells, on)
+        if first == NONE:
+            break
+        total += change
+        _move(search, first, on)
+        if second != NONE:
+            _move(search, second, on)
+    return total
+
+
+@compiled
+def _kick(search: Search, cells: Ints, on: Bools) -> None:
+    """Switch a few cells at random and descend again, in thought only. Keep it if it is better."""
+    search.moves[0], total = 0, 0.0
+    for _ in range(KICK):
+        j = cells[int(uniform(search.streams[0]) * len(cells))]
+        change = change_if_switched(search, j, on)
+        if change < np.inf:
+            total += change
+            _move(search, j, on)
+    if not total + descend(search, cells, on) < -KICK_GAIN_W:
+        for j in search.trail[: search.moves[0]]:
+            _switch(search, j, on)
+
+
+@act.register(Search)
+@compiled
+def _act(search: Search, observation: Observation, action: Bools) -> None:
+    sum_by_cell(search.stretches, observation.state, search.traffic)
+    begin(search.belief, search.traffic, observation, search.before, action)
+    if search.belief.reports.clock[0] == 0:  # nothing is known yet
+        return
+    for c in range(len(action)):
+        _reprice(search, c)
+    for district in range(len(search.first_member) - 1):
+        cells = search.members[search.first_member[district] : search.first_member[district + 1]]
+        search.moves[0] = 0
+        descend(search, cells, action)
+        if uniform(search.streams[0]) < search.kicks:
+            _kick(search, cells, action)
+
+
+@learn.register(Search)
+@compiled
+def _learn(search: Search, feedback: Feedback) -> None:
+    absorb(search.belief, search.traffic, feedback)
+    search.belief.reports.clock[0] += 1
