@@ -28,13 +28,13 @@ test: $(READY)
 	$(PY) -m pytest -q tests notebooks --nbval --nbval-current-env
 
 lab: $(READY)
-	$(PY) -m jupyterlab notebooks
+	$(PY) -m jupyterlab --config=docs/lab.py
 
 bench: $(READY)
 	$(PY) -m benchmarks.speed $(YARDSTICK)
 
 book: $(READY)
-	$(PY) -m sphinx -q -W --keep-going -E -c docs . _book/html
+	$(PY) -m sphinx -q -W --keep-going -E -c docs -d _book/doctrees . _book/html
 	@echo "Open _book/html/index.html"
 
 setup: $(READY)

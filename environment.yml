@@ -37,5 +37,6 @@ dependencies:
   - ruff>=0.8
   - pip:
       - pettingzoo>=1.24
+      - playwright>=1.45
       - sphinx-mathjax-offline>=0.0.2
       - --editable .

@@ -1,20 +1,54 @@
-"""What nbval does not check: that notebooks were run, and that the figures are theirs."""
+"""What nbval does not check: links, guards, exercises, and that the figures are the notebooks'."""
 
+import ast
+import asyncio
+import json
+import re
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+import matplotlib.pyplot as plt
 import nbformat
 import pytest
+from markdown_it import MarkdownIt
+from traitlets.config import PyFileConfigLoader
 
+import hcnlib.notebook
 from hcnlib.commands.cli import main
-from hcnlib.notebook import figure_index
+from hcnlib.notebook import FOLDER_VARIABLE, STRICT_VARIABLE, check, drawn_by, expect
 
-ROOT = Path(__file__).parent.parent
-DRAWINGS = {"chen_fig1_tiers"}
+ROOT = Path(__file__).resolve().parent.parent
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+def write_notebook(path, *sources):
+    cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
+    nbformat.write(notebook, path)
+    return path
+
+
+@pytest.fixture
+def reader(monkeypatch):
+    for name in (FOLDER_VARIABLE, STRICT_VARIABLE):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="module")
+def lab():
+    """The settings that `make lab` gives JupyterLab."""
+    (name,) = re.findall(r"jupyterlab --config=(\S+)$", (ROOT / "Makefile").read_text(), re.M)
+    return PyFileConfigLoader(str(ROOT / name)).load_config()
+
+
+@each_notebook
 def test_a_notebook_is_committed_as_run_from_top_to_bottom(path):
-    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    cells = code_cells(path)
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
     for cell in cells:
         assert all(output.get("name") != "stderr" for output in cell.outputs)
@@ -23,25 +57,147 @@ def test_a_notebook_is_committed_as_run_from_top_to_bottom(path):
 
 
 def test_every_figure_comes_from_a_notebook_and_has_its_numbers():
-    drawn = ", ".join(figure_index().figures).replace("`", "").split(", ")
+    drawn = [name for path in NOTEBOOKS for name in drawn_by(path)]
     assert sorted(drawn) == sorted(path.stem for path in ROOT.glob("figures/*.png"))
-    assert {name for name in drawn if not (ROOT / "figures" / f"{name}.csv").exists()} == DRAWINGS
+    code = [cell.source for path in NOTEBOOKS for cell in code_cells(path)]
+    schematics = "".join(source for source in code if "drawings." in source)
+    for name in drawn:
+        assert (ROOT / "figures" / f"{name}.csv").exists() or f'show("{name}")' in schematics, name
 
 
-def test_figures_names_the_notebook_and_cell_that_failed(tmp_path, capsys):
-    cells = [nbformat.v4.new_code_cell(source) for source in ("x = 1", "x / 0")]
-    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
-    nbformat.write(notebook, tmp_path / "broken.ipynb")
-    arguments = ["figures", str(tmp_path / "broken.ipynb"), "--out", str(tmp_path), "--jobs", "2"]
-    assert main(arguments) == 1
-    assert "broken.ipynb, cell In [2]: ZeroDivisionError" in capsys.readouterr().err
+def links(path):
+    """The targets of a notebook's links and images, in its text and in its outputs."""
+    for cell in nbformat.read(path, 4).cells:
+        shown = [out.get("data", {}).get("text/markdown", "") for out in cell.get("outputs", [])]
+        for text in [cell.source] if cell.cell_type == "markdown" else shown:
+            yield from re.findall(r'(?:href|src)="(.*?)"', MarkdownIt().render(text))
+
+
+@each_notebook
+def test_relative_links_resolve_under_the_root_of_the_lab(path, lab):
+    for link in map(urlsplit, links(path)):
+        if not link.scheme and link.path:
+            target = (path.parent / unquote(link.path)).resolve()
+            assert target.exists() and target.is_relative_to(lab.ServerApp.root_dir), link.path
+
+
+def test_the_lab_starts_at_a_notebook_that_links_to_all_the_others(lab):
+    first = Path(lab.ServerApp.root_dir, lab.LabApp.default_url.removeprefix("/lab/tree/"))
+    assert {path.name for path in NOTEBOOKS if path != first} <= set(links(first))
+
+
+def test_the_lab_saves_an_untouched_notebook_as_it_was(lab, tmp_path):
+    content = json.loads(NOTEBOOKS[0].read_text())
+    content["metadata"]["kernelspec"]["display_name"] = "Python 3 (ipykernel)"
+    content["metadata"]["language_info"] |= {"version": "3.99.0", "file_extension": ".py"}
+    files = lab.ServerApp.contents_manager_class(root_dir=str(tmp_path))
+    files.notary.data_dir, files.notary.db_file = str(tmp_path), ":memory:"
+    asyncio.run(files.save({"type": "notebook", "content": content}, "saved.ipynb"))
+    assert (tmp_path / "saved.ipynb").read_text() == NOTEBOOKS[0].read_text()
+
+
+@each_notebook
+def test_only_the_test_of_an_exercise_asserts(path):
+    source = "\n".join(cell.source for cell in code_cells(path))
+    tests = re.findall(r"\bcheck\(\w+, (\w+)\)", source)
+    others = [node for node in ast.parse(source).body if getattr(node, "name", None) not in tests]
+    found = [inner for node in others for inner in ast.walk(node) if isinstance(inner, ast.Assert)]
+    assert [ast.unparse(node) for node in found] == []
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("number", "scale"),
+    [("02", 0), ("02", 0.5), ("02", 1.25), ("04", 1.25), ("09", 0.5), ("09", 2)],
+)
+def test_a_reader_may_change_the_traffic(number, scale, reader, tmp_path, monkeypatch):
+    """The cells run in this process, which spares a kernel's start and its imports."""
+    (path,) = ROOT.glob(f"notebooks/{number}_*.ipynb")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+    plt.switch_backend("agg")
+    names, defaults = {"__name__": "__main__"}, []
+    for cell in code_cells(path):
+        exec(cell.source, names)
+        if "parameters" in cell.metadata.get("tags", []):
+            defaults.append(names["scale"])
+            names["scale"] = scale
+    assert len(defaults) == 1 and defaults != [scale] and names["scale"] == scale
+
+
+def test_a_false_claim_tells_a_reader_and_stops_a_strict_run(reader, monkeypatch, capsys):
+    expect(True, "all is well")
+    expect(False, "all on is cheapest")
+    (said,) = capsys.readouterr().out.splitlines()
+    assert "original values" in said and "all on is cheapest" in said
+    monkeypatch.setenv(STRICT_VARIABLE, "1")
+    with pytest.raises(AssertionError, match="all on is cheapest"):
+        expect(False, "all on is cheapest")
+
+
+def double(x):
+    raise NotImplementedError
+
+
+def doubles(f):
+    if f(3) != 6:  # pytest would add its own lines to an assert's message
+        raise AssertionError("three should give six")
+
+
+def test_an_exercise_tells_a_reader_how_they_did(reader, capsys):
+    for answer in (double, lambda x: x * x, lambda x: 2 * x):
+        check(answer, doubles)
+    unwritten, wrong, right = capsys.readouterr().out.splitlines()
+    assert unwritten.startswith("Write double")
+    assert (wrong, right) == ("Not yet: three should give six", "Correct.")
+
+
+@pytest.fixture
+def fold(tmp_path, monkeypatch):
+    """Ship one notebook that has these folded answers, and be strict."""
+    monkeypatch.setattr(hcnlib.notebook, "shipped", lambda folder: tmp_path)
+    monkeypatch.setenv(STRICT_VARIABLE, "1")
+
+    def write(*answers):
+        text = "<details><summary>Answer</summary>\n\n```python\n{}\n```\n\n</details>"
+        cells = [nbformat.v4.new_markdown_cell(text.format(answer)) for answer in answers]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "lesson.ipynb")
+
+    return write
+
+
+def test_a_right_folded_answer_leaves_no_trace(fold, capsys):
+    fold("print(ROOT)\ndef double(x):\n    return 2 * x", "def double_again(x):\n    return x")
+    check(double, doubles)
+    (said,) = capsys.readouterr().out.splitlines()
+    assert said.startswith("Write double")
+
+
+@pytest.mark.parametrize(
+    ("answers", "complaint"),
+    [
+        (["def double(x):\n    return x * x"], "three should give six"),
+        ([], "0 folded answers define double"),
+        (["def double(x):\n    return 2 * x"] * 2, "2 folded answers define double"),
+    ],
+)
+def test_a_folded_answer_that_is_wrong_missing_or_repeated_fails(fold, answers, complaint):
+    fold(*answers)
+    with pytest.raises(AssertionError, match=complaint):
+        check(double, doubles)
+
+
+def test_a_wrong_guard_fails_figures_which_names_the_notebook_and_cell(reader, tmp_path, capsys):
+    sources = "from hcnlib.notebook import expect", 'expect(1 > 2, "one is more")'
+    path = write_notebook(tmp_path / "broken.ipynb", *sources)
+    assert main(["figures", str(path), "--out", str(tmp_path), "--jobs", "2"]) == 1
+    where = "broken.ipynb, cell In [2]"
+    assert f"{where}: AssertionError: the text no longer holds: one" in capsys.readouterr().err
 
 
 def test_executed_notebooks_do_not_depend_on_when_text_was_flushed(tmp_path):
     source = "import time\nfor word in 'abc':\n    print(word, flush=True)\n    time.sleep(0.05)"
-    cells, path = [nbformat.v4.new_code_cell(source)], tmp_path / "slow.ipynb"
-    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
-    nbformat.write(notebook, path)
+    path = write_notebook(tmp_path / "slow.ipynb", source)
     folders = ["--out", str(tmp_path), "--executed", str(tmp_path), "--overwrite"]
     assert main(["figures", str(path), *folders, "--jobs", "2"]) == 0
     assert [output.text for output in nbformat.read(path, 4).cells[0].outputs] == ["a\nb\nc\n"]
@@ -49,13 +205,7 @@ def test_executed_notebooks_do_not_depend_on_when_text_was_flushed(tmp_path):
 
 def test_figures_replaces_only_what_it_wrote(tmp_path, capsys):
     source = 'import pandas\nfrom hcnlib.notebook import keep\nkeep("t", pandas.DataFrame([1]))'
-    cells, mine, out = (
-        [nbformat.v4.new_code_cell(source)],
-        tmp_path / "mine.ipynb",
-        tmp_path / "out",
-    )
-    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"language_info": {"name": "python"}})
-    nbformat.write(notebook, mine)
+    mine, out = write_notebook(tmp_path / "mine.ipynb", source), tmp_path / "out"
     before, command = mine.read_bytes(), ["figures", str(mine), "--out", str(out)]
     assert main([*command, "--executed", str(tmp_path)]) == 1
     assert mine.read_bytes() == before and "--overwrite" in capsys.readouterr().err
