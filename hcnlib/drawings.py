@@ -1,5 +1,7 @@
 """Schematic drawings for the notebooks. They show ideas, and have no numbers behind them."""
 
+from typing import Any
+
 from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, FancyArrowPatch, FancyBboxPatch
 from matplotlib.path import Path
@@ -52,7 +54,7 @@ def tiers(ax: Axes) -> None:
 
 def _box(ax: Axes, x: float, y: float, name: str, text: str, colour: str) -> None:
     corner, size = (x - BOX_WIDTH / 2, y - BOX_HEIGHT / 2), (BOX_WIDTH, BOX_HEIGHT)
-    shade = {"edgecolor": colour, "facecolor": (colour, 0.1), "linewidth": 1.5}
+    shade: dict[str, Any] = {"edgecolor": colour, "facecolor": (colour, 0.1), "linewidth": 1.5}
     ax.add_patch(FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.12", **shade))
     ax.text(x, y + 0.3, name, ha="center", va="center", weight="bold", color=colour)
     ax.text(x, y - 0.18, text, ha="center", va="center", fontsize=9)

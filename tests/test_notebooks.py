@@ -9,12 +9,17 @@ from urllib.parse import unquote, urlsplit
 
 import matplotlib.pyplot as plt
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from matplotlib.figure import Figure
 from traitlets.config import PyFileConfigLoader
 
 import hcnlib.notebook
+from hcnlib import load_scenario, maps, plots
 from hcnlib.commands.cli import main
+from hcnlib.models.contract import Model
 from hcnlib.notebook import FOLDER_VARIABLE, STRICT_VARIABLE, check, drawn_by, expect
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -212,3 +217,29 @@ def test_figures_replaces_only_what_it_wrote(tmp_path, capsys):
     assert main(command) == main(command) == 0
     (out / "t.csv").write_text("my own")
     assert main(command) == 1 and (out / "t.csv").read_text() == "my own"
+
+
+@pytest.mark.parametrize("name", ["offloading", "sleeping"])
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_coverage_map_is_coloured_by_the_load_of_each_server(name, has_links, monkeypatch):
+    scenario, ax = load_scenario(name), Figure().subplots()
+    if not has_links:
+        monkeypatch.setattr(type(scenario.model), "links", Model.links)
+    on = np.arange(scenario.info.cells) != 5
+    load = scenario.evaluate(scenario.mean_demand_bps(), on).load
+    server = maps.coverage(scenario, on, ax).server.map(scenario.info.names.index)
+    assert on[server].all() if has_links else (server == scenario.home).all()
+    assert (ax.images[0].get_array().ravel() == load[server]).all()
+
+
+def test_a_front_has_bars_both_ways_and_keeps_a_baseline_without_a_setting():
+    rows = [("qc", 1.0, 10, 1), ("qc", 1.0, 12, 5), ("all-on", np.nan, 20, 0)]
+    table, ax = pd.DataFrame(rows, columns=["policy", "weight", "x", "y"]), Figure().subplots()
+    numbers = plots.front(table, "x", "y", "policy", "weight", ax)
+    assert numbers[["x", "y"]].to_numpy().tolist() == [[11, 3], [20, 0]]
+    across, up = (bars.get_segments()[0] for bars in ax.collections[:2])
+    t = 12.706  # Student's 97.5% point for two samples
+    assert np.allclose(
+        [across, up], [[(11 - t, 3), (11 + t, 3)], [(11, 3 - 2 * t), (11, 3 + 2 * t)]], atol=1e-3
+    )
+    assert [text.get_text() for text in ax.texts] == ["1"]
