@@ -80,16 +80,15 @@ def test_no_page_scrolls_sideways_and_a_laptop_shows_whole_tables(page, book):
     assert len(pages) > len(list(ROOT.glob("notebooks/*.ipynb")))
     faults = []
     for path in pages:
-        page.set_viewport_size(PHONE)  # a page that is narrowed overflows for a moment
         page.goto(path.as_uri())
         page.evaluate("window.MathJax?.startup?.promise")
         page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
         for screen in (PHONE, LAPTOP):
             page.set_viewport_size(screen)
             if page.evaluate(SIDEWAYS_PX) > 0:
-                faults.append(f"{path.name} scrolls sideways at {screen['width']} px")
+                faults.append(f"{path.relative_to(book)} scrolls sideways at {screen['width']} px")
         if page.evaluate(CUT_OFF_TABLES):
-            faults.append(f"{path.name} has a table that is cut off on a laptop")
+            faults.append(f"{path.relative_to(book)} has a table cut off on a laptop")
     assert faults == []
 
 
