@@ -41,7 +41,7 @@ class Informed:
         self.sectors, own, self.limit = Sectors.of(info), info.equipment, info.objective.load_limit
         absent = np.where(self.sectors.exists, 0, np.inf)
         self.fixed_w = self.sectors.total(own.idle_w - own.asleep_w) + absent
-        self.slope_w = 1.5 * self.sectors.total(own.full_w - own.idle_w)
+        self.slope_w = 1.25 * self.sectors.total(own.full_w - own.idle_w)
         self.price_w = self.price * (own.idle_w - own.asleep_w).mean() / BUDGET
         self.noise, self.credit = np.zeros((2, len(self.fixed_w)))
         self.variance, self.load = self.slow, np.ones(self.fixed_w.shape)

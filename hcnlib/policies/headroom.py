@@ -163,11 +163,11 @@ class Headroom(Policy):
     """The share of a sector's epochs that may be congested while one of its carriers sleeps."""
     price: Positive = 0.12
     """At no credit, an avoidable epoch is priced at this times a sleep's saving over `budget`."""
-    rate_step: Fraction = 0.5
+    rate_step: Fraction = 0.35
     """How far a carrier's rate moves towards each new measurement."""
-    load_weight: NonNegative = 1.5
+    load_weight: NonNegative = 1.25
     """Power that rises with load counts this many times, since load also burdens neighbours."""
-    patience: Positive = 4
+    patience: Positive = 16
     """The epochs within which waking a carrier must pay for itself."""
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Accounts:
