@@ -1,104 +1,116 @@
-"""How much each learner saves, on seeds 0-19 and layouts 0-29. It rewrites docs/results.md.
+"""How much each tuned policy saves, and what that costs users. It rewrites docs/results.md.
 
-    python -m benchmarks.quality
+    python -m benchmarks.quality [league] [layouts] [grid] [page]
 
-Settings were chosen on seeds from 100 and layouts from 1000.
+Each of the first three stages writes its table in data/results, and `page` copies the tables into
+the docs. With no stage named, all run. Run benchmarks.tune and benchmarks.tact_runs first.
 """
 
-import numpy as np
+import itertools
+import json
+import sys
+
 import pandas as pd
 
 import hcnlib
 from benchmarks.pages import publish
-from hcnlib import layouts, stats
-from hcnlib.policies.oracles import best_fixed
-from hcnlib.results import readable
+from benchmarks.tables import store
+from benchmarks.tune import MEASURES, RETIRE, best_settings, grids_of, make, scenario_of, tuned
+from hcnlib import layouts
+from hcnlib.claims import stored, tables
+from hcnlib.stats import interval
 
-LAYOUTS = 30
-
-
-def scored(scenario, policies, window, seeds=20, start=None):
-    baseline = scenario.info.baseline
-    entrants = policies if isinstance(policies, dict) else {name: name for name in policies}
-    optimum = hcnlib.policy("optimum", start=window[0] if start is None else start)
-    entrants = {baseline: baseline, **entrants, "optimum": optimum}
-    return hcnlib.compare(scenario, entrants, window[1], seeds, jobs=-1)
+LAYOUTS = 20
+KEPT = ("regret", "share", "power_w", "violation", "switches")
+WITH_SERVICE = ("offloading", "sleeping", "sleeping, 4x traffic")
+UNTUNED = " at its defaults"
 
 
-def built_in():
-    offloading, sleeping = map(hcnlib.load_scenario, ("offloading", "sleeping"))
-    learners = ["threshold", "actor-critic", "tact", "factored"]
-    cases = [
-        ("offloading", offloading, ["qc", "factored"], (200, 300)),
-        (
-            "offloading",
-            offloading,
-            ["threshold", "qc-printed", "qc", "qc-decentralized", "factored"],
-            (2500, 3000),
-        ),
-        ("sleeping", sleeping, learners, (200, 300)),
-        ("sleeping", sleeping, learners, (0, 500)),
-        ("sleeping", sleeping, ["random", *learners], (0, 1500)),
-        ("sleeping, 4 x traffic", sleeping.scaled(4), learners, (500, 1000)),
-    ]
-    for name in ("offloading-daily", "sleeping-daily"):
-        daily = hcnlib.load_scenario(name)
-        entrants = {
-            "threshold": "threshold",
-            "best fixed": best_fixed(daily, range(0, 5760, 3), 100),
-        }
-        cases.append((name, daily, entrants | {"factored": "factored"}, (2880, 5760)))
-    tables = []
-    for name, scenario, policies, window in cases:
-        summary = scored(scenario, policies, window).summary(window).loc[list(policies)]
-        text = readable(
-            summary.drop(columns="note"), {"share": 3, "regret": 1, "power_w": 0, "violation": 3}
-        )
-        tables.append(text.reset_index().assign(scenario=name, epochs="{}-{}".format(*window)))
-    return pd.concat(tables).set_index(["scenario", "epochs", "policy"])
+def with_yardsticks(scenario, entrants, window, seeds):
+    fixed = {name: name for name in ("all-off", "all-on")}
+    optimum = hcnlib.policy("optimum", start=window[0])
+    return hcnlib.compare(scenario, fixed | entrants | {"optimum": optimum}, window[1], seeds)
+
+
+def league_of(measure):
+    window, names = MEASURES[measure].window, list(grids_of(measure))
+    entrants = {name: tuned(measure, name) for name in names}
+    entrants |= {name + UNTUNED: make(name) for name in names}
+    if not measure.endswith("early"):  # it is dear, and the later window shows as much
+        entrants["best-fixed"] = hcnlib.policy("best-fixed", start=window[0])
+    result = with_yardsticks(scenario_of(measure), entrants, window, MEASURES[measure].scored_seeds)
+    summary = result.summary(window)
+    table = summary[[column for column in summary if column.startswith(KEPT)]].copy()
+    table["default_regret"] = pd.Series({name: summary.regret[name + UNTUNED] for name in names})
+    table["settings"] = pd.Series({n: json.dumps(best_settings(measure, n)) for n in names})
+    if measure in WITH_SERVICE:
+        table = table.join(result.service(window, samples=4))
+    table = table.drop([name + UNTUNED for name in names]).reset_index()
+    return table.assign(measure=measure, seeds=MEASURES[measure].scored_seeds)
+
+
+def league():
+    store("league", pd.concat(map(league_of, MEASURES)))
 
 
 def needs_a_macro(scenario):
-    on = hcnlib.compare(scenario, ["optimum"], 200, [100]).patterns["optimum", 100]
+    on = hcnlib.compare(scenario, ["optimum"], 50, [100]).patterns["optimum", 100]
     return on[:, scenario.network.is_macro].any()
 
 
 def random_layouts():
-    offloading = [
-        hcnlib.load_scenario("offloading", layouts.random(seed=n)) for n in range(LAYOUTS)
-    ]
-    candidates = (
-        hcnlib.load_scenario("sleeping", layouts.random(5, 5, seed=n)) for n in range(1000)
+    """The settings that were tuned on the built-in layout, carried to others."""
+    offloading = (
+        scenario_of("offloading").replace(layouts.random(seed=n)) for n in itertools.count()
     )
-    sleeping = [s for s, _ in zip(filter(needs_a_macro, candidates), range(LAYOUTS), strict=False)]
+    sleeping = (
+        scenario_of("sleeping").replace(layouts.random(5, 5, seed=n)) for n in itertools.count()
+    )
     cases = [
-        (offloading, ["qc"], (2500, 3000)),
-        (offloading, ["factored"], (500, 1000)),
-        (sleeping, ["threshold", "tact", "factored"], (500, 1000)),
+        ("offloading", offloading, ["threshold", RETIRE, "qc", "factored"], (2800, 3000)),
+        (
+            "sleeping",
+            filter(needs_a_macro, sleeping),
+            ["threshold", "tact", "factored"],
+            (1000, 1500),
+        ),
     ]
     rows = []
-    for scenarios, policies, window in cases:
-        runs = [
-            scored(s, policies, window, [2 * n, 2 * n + 1]).summary(window)
-            for n, s in enumerate(scenarios)
-        ]
-        for name in policies:
-            shares = [run.share[name] for run in runs]
-            worst = max(run.cost[name] / run.cost.iloc[0] - 1 for run in runs)
-            rows.append(
-                {
-                    "model": scenarios[0].info.model,
-                    "epochs": "{}-{}".format(*window),
-                    "policy": name,
-                    "median share": f"{np.nanmedian(shares):.3f}",
-                    "lowest share": f"{np.nanmin(shares):.2f}",
-                    "highest cost against the baseline": f"{worst:+.1%}",
-                    "emergencies": f"{stats.interval([run.emergency[name] for run in runs]):.3f}",
-                }
-            )
-    return pd.DataFrame(rows)
+    for measure, scenarios, names, window in cases:
+        entrants = {name: tuned(measure, name) for name in names}
+        for n, scenario in enumerate(itertools.islice(scenarios, LAYOUTS)):
+            summary = with_yardsticks(scenario, entrants, window, [n]).summary(window)
+            kept = summary.loc[names, ["regret", "share", "violation"]]
+            rows.append(kept.assign(measure=measure, layout=n))
+    store("layouts", pd.concat(rows).reset_index())
 
+
+def finer_grid():
+    """The saving in `offloading` depends on the baseline, and on the size of a location."""
+    rows = []
+    for step_m in (50, 10):
+        scenario = hcnlib.load_scenario("offloading", {"area.step_m": step_m})
+        power_w = with_yardsticks(scenario, {}, (0, 100), 10).by_seed().power_w
+        for baseline in ("all-off", "all-on"):
+            saved = interval(100 * (1 - power_w["optimum"] / power_w[baseline]))
+            rows.append((step_m, baseline, *saved))
+    columns = ["step_m", "baseline", "saved", "saved_low", "saved_high"]
+    store("grid", pd.DataFrame(rows, columns=columns))
+
+
+def page():
+    for model in ("offloading", "sleeping"):
+        measures = [measure for measure in MEASURES if measure.startswith(model)]
+        publish("results.md", model, tables.regrets(stored("league"), measures))
+    publish("results.md", "service", tables.service(stored("league"), WITH_SERVICE))
+    publish("results.md", "transfer", tables.transfer(stored("tact_runs")))
+    publish("results.md", "admission", tables.readings(stored("chen_runs")))
+    publish("results.md", "grid", tables.grid(stored("grid")))
+    publish("results.md", "layouts", tables.layouts(stored("layouts")))
+
+
+STAGES = {"league": league, "layouts": random_layouts, "grid": finer_grid, "page": page}
 
 if __name__ == "__main__":
-    publish("results.md", "built-in", built_in())
-    publish("results.md", "layouts", random_layouts())
+    for stage in sys.argv[1:] or STAGES:
+        STAGES[stage]()

@@ -34,13 +34,13 @@ class Measure(NamedTuple):
 
 
 MEASURES = {
-    "offloading, early": Measure("offloading", 1, (200, 300), 10, 20),
-    "offloading": Measure("offloading", 1, (2500, 3000), 3, 10),
-    "offloading-daily": Measure("offloading-daily", 1, (2880, 4320), 2, 5),
+    "offloading, early": Measure("offloading", 1, (200, 300), 8, 20),
+    "offloading": Measure("offloading", 1, (2500, 3000), 2, 5),
+    "offloading-daily": Measure("offloading-daily", 1, (2880, 4320), 1, 3),
     "sleeping, early": Measure("sleeping", 1, (0, 500), 10, 20),
-    "sleeping": Measure("sleeping", 1, (1000, 1500), 10, 20),
-    "sleeping, 4x traffic": Measure("sleeping", 4, (500, 1000), 10, 20),
-    "sleeping-daily": Measure("sleeping-daily", 1, (2880, 4320), 4, 10),
+    "sleeping": Measure("sleeping", 1, (1000, 1500), 5, 10),
+    "sleeping, 4x traffic": Measure("sleeping", 4, (500, 1000), 5, 10),
+    "sleeping-daily": Measure("sleeping-daily", 1, (2880, 4320), 2, 5),
 }
 
 
@@ -78,7 +78,9 @@ def scenario_of(measure):
 
 
 def grids_of(measure):
-    return GRIDS[scenario_of(measure).info.model]
+    info = scenario_of(measure).info
+    too_large = {"q-table"} if info.switch_on_w.any() else set()  # its state has the last pattern
+    return {name: grid for name, grid in GRIDS[info.model].items() if name not in too_large}
 
 
 @cache
@@ -111,11 +113,16 @@ def search(measure, name):
         yield measure, name, json.dumps(settings), result.by_seed(window).cost.mean()
 
 
-if __name__ == "__main__":
-    names = sys.argv[1:] or {name for grids in GRIDS.values() for name in grids}
-    pairs = [(measure, name) for measure in MEASURES for name in grids_of(measure) if name in names]
-    rows = [row for pair in pairs for row in search(*pair)]
-    table = pd.DataFrame(rows, columns=["measure", "policy", "settings", "cost"])
+def replace_rows(measure, name):
+    """Each search is stored as it ends, so an interrupted run loses little."""
+    table = pd.DataFrame(search(measure, name), columns=["measure", "policy", "settings", "cost"])
     if (RESULTS / "tuning.csv").exists():
-        table = pd.concat([stored("tuning").query("policy not in @names"), table])
+        table = pd.concat([stored("tuning").query("measure != @measure or policy != @name"), table])
     store("tuning", table.sort_values(["measure", "policy"], kind="stable"))
+
+
+if __name__ == "__main__":
+    for measure in MEASURES:
+        for name in grids_of(measure):
+            if name in sys.argv[1:] or not sys.argv[1:]:
+                replace_rows(measure, name)
