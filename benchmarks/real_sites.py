@@ -1,64 +1,43 @@
-"""`carriers` on other people's site lists. It rewrites the table in docs/carriers.md.
+"""Real sites, under a real trace. It rewrites that table of docs/results.md.
 
     python -m benchmarks.real_sites FOLDER
 
-FOLDER holds the downloads that docs/your-data.md lists. Each OpenCelliD window is 2 x 2 km, around
-a row that is drawn at random.
+FOLDER holds the three files named below; docs/your-data.md says where they come from.
 """
 
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import hcnlib
 from benchmarks.pages import publish
+from hcnlib.results import readable
 
-WEEK = 672
-CRAWLEY = {  # LTE channel numbers, by band: 20; 1 and 3; 7
-    "columns": {"carrier_mhz": "EARFCN"},
-    "carriers.800.labels": [6225],
-    "carriers.1800.labels": [522, 1617, 1761, 1815],
-    "carriers.2600.labels": [3179, 3350],
-}
-MAVERIC = {"lat": "cell_lat", "lon": "cell_lon", "azimuth_deg": "cell_az_deg"}
-MAVERIC |= {"carrier_mhz": "cell_carrier_freq_mhz"}
-
-
-def cases(folder):
-    crawley = {"sites": folder / "crawley_cells.csv"} | CRAWLEY
-    trace = {"file": folder / "milan_three_squares_long.csv", "cell_column": "square_id"}
-    yield "Crawley", crawley
-    yield "Crawley, Milan's traffic", crawley | {"traffic.trace": trace | {"deal": True}}
-    yield "Maveric", {"sites": folder / "maveric_topology.csv", "columns": MAVERIC}
-    for city, name in (("San Francisco", "san_francisco"), ("Milan", "milan_sites")):
-        path = folder / f"opencellid_{name}.csv"
-        rows = pd.read_csv(path).rename(columns={"lng": "lon"}).sample(10, random_state=0)
-        for number, (lat, lon) in enumerate(rows[["lat", "lon"]].to_numpy(), start=1):
-            east = 0.009 / np.cos(np.radians(lat))
-            window = {"lat": [lat - 0.009, lat + 0.009], "lon": [lon - east, lon + east]}
-            yield f"{city} {number}", {"sites": path, "select": window}
+WINDOW, SEEDS = (1440, 2880), 3
+MILAN = "opencellid_milan_sites.csv", (45.490, 45.508), (9.240, 9.2655)
+SAN_FRANCISCO = "opencellid_san_francisco.csv", (37.765, 37.783), (-122.47, -122.447)
+TRACE = "milan_square_5161.csv"
+CASES = [
+    ("Milan, merged", MILAN, "offloading", {"select.merge_m": 300, "traffic.scale": 0.3}),
+    ("Milan, merged", MILAN, "sleeping", {"select.merge_m": 300}),
+    ("Milan", MILAN, "sleeping", {}),
+    ("San Francisco", SAN_FRANCISCO, "sleeping", {}),
+]
 
 
-def measure(overrides):
-    scenario = hcnlib.load_scenario("carriers", overrides)
-    result = hcnlib.compare(scenario, ["all-on", "threshold", "headroom"], WEEK, 1)
-    summary, model = result.summary(), scenario.model
-    saved = summary.saving_kwh_per_day / summary.kwh_per_day["all-on"]
-    edge = result.service(samples=8).edge_bps / 1e6
-    return {
-        "Sites": model.sectors["site"].nunique(),
-        "Sectors (serving none)": f"{len(model.sectors)} ({(model.busy_load == 0).sum()})",
-        "All on: congested": f"{summary.congested['all-on']:.2%}",
-        **{
-            f"`{name}`: saved (avoidable)": f"{saved[name]:.1%} ({summary.avoidable[name]:.2%})"
-            for name in ("threshold", "headroom")
-        },
-        "Edge Mbit/s: all on, `headroom`": f"{edge['all-on']:.1f}, {edge['headroom']:.1f}",
-    }
+def measured(folder, name, place, model, changes):
+    sites, lat, lon = place
+    window = {"sites": folder / sites, "select.lat": lat, "select.lon": lon}
+    trace = {"file": folder / TRACE, "timezone": "Europe/Rome"}
+    scenario = hcnlib.load_scenario(model, window | {"traffic.trace": trace} | changes)
+    policies = [scenario.info.baseline, "threshold", "factored"]
+    result = hcnlib.compare(scenario, policies, WINDOW[1], SEEDS)
+    table = result.summary(WINDOW).join(result.service(WINDOW, samples=8))
+    text = readable(table.drop(columns="note"), {"power_w": 0, "violation": 3, "coverage": 2})
+    return text.reset_index().assign(sites=f"{name}, {scenario.info.cells}", model=model)
 
 
 if __name__ == "__main__":
-    found = {name: measure(overrides) for name, overrides in cases(Path(sys.argv[1]))}
-    publish("carriers.md", "real", pd.DataFrame(found).T.rename_axis("Network"))
+    table = pd.concat(measured(Path(sys.argv[1]), *case) for case in CASES)
+    publish("results.md", "real", table.set_index(["sites", "model", "policy"]))

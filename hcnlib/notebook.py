@@ -123,7 +123,7 @@ def drawn_by(path: Path, functions: str = "show") -> list[str]:
 
 
 def figure_index() -> pd.DataFrame:
-    """Each shipped notebook, with the figures that it draws, as links from the notebooks' folder."""
+    """Each shipped notebook, with the figures that it draws, as links from its folder."""
     rows = []
     for path in sorted(shipped("notebooks").glob("*.ipynb")):
         figures = ", ".join(f"[`{name}`](../figures/{name}.png)" for name in drawn_by(path))

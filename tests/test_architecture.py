@@ -68,7 +68,7 @@ def test_numbas_private_options_are_in_one_file_and_readers_do_without_numba():
         m for m, path in FILES.items() if re.search(r"^(from|import) numba", path.read_text(), re.M)
     ]
     assert users == ["hcnlib.engine.jit"]
-    code = "import sys, hcnlib.inputs.sites, hcnlib.interface, hcnlib.mdp; print('numba' in sys.modules)"
+    code = "import sys, hcnlib.inputs.sites, hcnlib.interface; print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
 
 
