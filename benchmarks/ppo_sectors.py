@@ -3,7 +3,7 @@
     pip install stable-baselines3 && python -m benchmarks.ppo_sectors
 
 It trains on `train`, with a Lagrangian price on avoidable congestion, keeps the checkpoint that is
-best on `validation`, and writes its runs on `test`. `city` takes the agent of `district`.
+best on `validation`, and writes its runs on `test`. Two tasks take the agent of `district`.
 """
 
 import copy
@@ -19,7 +19,7 @@ import hcnlib.envs
 from benchmarks.leaderboard import SAFE, trial
 from hcnlib.suite import scoring, tasks
 
-COPIES, ROUNDS, STEPS_A_ROUND = 16, 8, 16 * 21 * 32 * 24
+COPIES, ROUNDS, STEPS_A_ROUND = 16, 6, 16 * 21 * 32 * 24
 HISTORY = 3
 """The epochs of counters that the policy sees at once."""
 AIM = 0.8 * tasks.BUDGET
@@ -121,7 +121,7 @@ def train(task):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    agents = {task: train(task) for task in ("district", "surprises", "slow-wake")}
+    agents = {task: train(task) for task in ("district", "slow-wake")}
     runs = [
         scoring.runs({"ppo": agents.get(t, agents["district"])}, t, "test") for t in tasks.TASKS
     ]

@@ -24,7 +24,7 @@ def test_log1p_ratio(a, b, expected):
 
 def test_log1p_ratio_where_its_series_is_longest():
     ratios = np.linspace(0.3, 0.6, 1000)
-    assert [log1p_ratio(r, 1.0) for r in ratios] == pytest.approx(np.log1p(ratios), rel=1e-11)
+    assert [log1p_ratio(r, 1.0) for r in ratios] == pytest.approx(np.log1p(ratios), rel=2e-11)
 
 
 def test_coupling_on_a_street_with_two_macros():

@@ -57,8 +57,8 @@ def test_a_network_with_nothing_to_switch_says_so(load):
 
 def test_a_sector_that_serves_nowhere_adds_no_saving(load):
     area = {"area.width_m": 600, "area.height_m": 600, "radio.shadowing_db": 0}
-    useful = "x_m,y_m,azimuth\n300,300,0\n300,300,120\n300,300,240\n"
-    alone, more = (load(useful + extra, **area) for extra in ("", "600,600,45\n"))
+    useful = "x_m,y_m,azimuth,height\n300,300,0,\n300,300,120,\n300,300,240,\n"
+    alone, more = (load(useful + extra, **area) for extra in ("", "600,600,45,900\n"))
     assert "1 of 4 sectors serve no location" in more.notes[0]
     saved_w = [
         hcnlib.compare(s, ["all-on", "all-off"], 1, 1).summary().cells_on for s in (alone, more)

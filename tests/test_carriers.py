@@ -102,7 +102,7 @@ def test_all_on_at_the_mean_peak_has_the_busy_load(seed, busy_load):
     peak_bps = scenario.mean_demand_bps() * (source.peak / source.mean)[model.sector[scenario.home]]
     load = scenario.evaluate(peak_bps, np.ones(scenario.info.cells)).load[model.anchor]
     assert load == pytest.approx(model.busy_load, rel=1e-6)
-    assert np.min(busy_load) - 1e-6 <= load.min() <= load.max() <= np.max(busy_load) + 1e-6
+    assert np.min(busy_load) - 1e-6 <= load[load > 0].min() <= load.max() <= np.max(busy_load) + 1e-6
 
 
 @pytest.mark.parametrize("name", ["offloading", "sleeping"])
@@ -122,12 +122,12 @@ def test_a_run_agrees_with_twin_and_a_policy_sees_only_the_last_epochs_counters(
     told, rows = result.policies["Script", 0].feedback, result.epochs.itertuples()
     for feedback, row, on, demand in zip(told, rows, asked, demands, strict=True):
         table = by_sector(scenario, on)
-        load = model.loads(demand, table)
+        load, asleep = model.loads(demand, table), (table != model.has).any(1)
         rates = model.rates_bps(table, load)
         carried = [np.bincount(model.home, demand * r / rates.sum(0), len(load)) for r in rates]
         assert feedback.next.state == pytest.approx(np.array(carried).T[model.has] / 1000, abs=1)
-        assert row.congested == pytest.approx((load > 0.8).mean())
-        assert row.avoidable == pytest.approx(((load > 0.8) & (table != model.has).any(1)).mean())
+        assert row.congested == pytest.approx((load > 0.8)[load > 0].mean())
+        assert row.avoidable == pytest.approx(((load > 0.8) & asleep)[load > 0].mean())
     assert not states.any() and 0 < result.epochs.avoidable.sum() < result.epochs.congested.sum()
     assert [f.next.weekday for f in told[94:97]] == [0, 1, 1]
 

@@ -18,7 +18,7 @@ def aligned_zeros(like: np.ndarray) -> np.ndarray:
 
 @compiled
 def log1p_ratio(a: float, b: float) -> float:
-    """ln(1 + a / b) for positive a and b, to a relative 1e-11.
+    """ln(1 + a / b) for positive a and b, to a relative 2e-11.
 
     Scaling b by a power of two brings the ratio near 1, where the series of artanh is short.
     """

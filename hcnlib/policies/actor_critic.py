@@ -240,6 +240,7 @@ class Tact(ActorCritic):
 
     def prepare(self, scenario: Task, epochs: int, seed: int) -> None:
         if self._exotic is None and self.transfer_rate > 0 and not self.knowledge():
+            self.new_memory(scenario.info, np.random.default_rng(0))  # so that it refuses by name
             shared = self.model_dump(include=set(ActorCritic.model_fields))
             learner = ActorCritic(**shared | {"temperature": self.source_temperature})
             if not isinstance(scenario, Scenario):

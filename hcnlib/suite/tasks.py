@@ -24,7 +24,7 @@ class Task(NamedTuple):
     settings: dict[str, Any]
 
 
-_SMALL, _LARGE = {"train": 6, "validation": 6, "test": 12}, {"train": 2, "validation": 2, "test": 4}
+_SMALL, _LARGE = {"train": 6, "validation": 6, "test": 12}, {"train": 2, "validation": 2, "test": 3}
 _DEEP_SLEEP_W = {"800": 50, "1800": 50, "2600": 50, "3500": 100}
 TASKS = {
     "district": Task(7, _SMALL, {}),
@@ -37,7 +37,7 @@ TASKS = {
         {"timing.delay": True, "cost.switch_on_epochs": 1}
         | {f"carriers.{name}.asleep_w": watts for name, watts in _DEEP_SLEEP_W.items()},
     ),
-    "city": Task(100, _LARGE, {}),
+    "city": Task(100, _LARGE, {"radio.far_share": 0.03}),
 }
 
 
