@@ -35,11 +35,11 @@ class Measure(NamedTuple):
 
 MEASURES = {
     "offloading, early": Measure("offloading", 1, (200, 300), 8, 20),
-    "offloading": Measure("offloading", 1, (2500, 3000), 2, 5),
+    "offloading": Measure("offloading", 1, (2500, 3000), 5, 5),
     "offloading-daily": Measure("offloading-daily", 1, (2880, 4320), 1, 3),
     "sleeping, early": Measure("sleeping", 1, (0, 500), 10, 20),
-    "sleeping": Measure("sleeping", 1, (1000, 1500), 5, 10),
-    "sleeping, 4x traffic": Measure("sleeping", 4, (500, 1000), 5, 10),
+    "sleeping": Measure("sleeping", 1, (1000, 1500), 15, 10),
+    "sleeping, 4x traffic": Measure("sleeping", 4, (500, 1000), 15, 10),
     "sleeping-daily": Measure("sleeping-daily", 1, (2880, 4320), 2, 5),
 }
 

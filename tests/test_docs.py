@@ -42,11 +42,14 @@ def test_every_hcnlib_command_in_the_docs_parses():
         assert parser().parse_args(shlex.split(command, comments=True)).command
 
 
-def test_the_readme_has_the_computed_verdicts():
+def test_the_readme_has_the_computed_verdicts_and_no_others():
     verdicts = pd.read_csv(ROOT / "figures" / "verdicts.csv")
-    readme = (ROOT / "README.md").read_text()
-    for row in verdicts[~verdicts.claim.str.startswith("Expected")].itertuples():
-        assert f"| {row.claim} | {row.verdict} |" in readme
+    verdicts = verdicts[~verdicts.claim.str.startswith("Expected")]
+    words = verdicts.verdict + verdicts.kind.map({"measured": "", "deduced": " (deduced)"})
+    rows = words.groupby(verdicts.claim, sort=False).agg(" | ".join)
+    section = (ROOT / "README.md").read_text().split("## What reproduces")[1].split("\n## ")[0]
+    listed = re.findall(r"^\| (?!Chen et al|TACT \|)(.*) \|$", section, re.M)
+    assert listed == [f"{claim} | {row}" for claim, row in rows.items()]
 
 
 def test_every_policy_and_setting_is_documented():
