@@ -14,5 +14,8 @@ __all__ = ["Condition", "Ledger", "Range", "Runs", "saved", "stored", "verdicts"
 
 def verdicts() -> pd.DataFrame:
     """Every verdict, from the stored runs. Only Chen's claims have a `reading`."""
-    parts = chen.verdicts(stored("chen_runs")), tact.verdicts(stored("tact_runs")).assign(reading="")
+    parts = (
+        chen.verdicts(stored("chen_runs")),
+        tact.verdicts(stored("tact_runs")).assign(reading=""),
+    )
     return pd.concat(parts)[["claim", "reading", "kind", "test", "measured", "verdict"]]
