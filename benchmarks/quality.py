@@ -36,7 +36,7 @@ def league_of(measure):
     window, names = MEASURES[measure].window, list(grids_of(measure))
     entrants = {name: tuned(measure, name) for name in names}
     entrants |= {name + UNTUNED: make(name) for name in names}
-    if not measure.endswith("early"):  # it is dear, and the later window shows as much
+    if measure != "offloading, early":  # it is dear, and the later window shows as much
         entrants["best-fixed"] = hcnlib.policy("best-fixed", start=window[0])
     result = with_yardsticks(scenario_of(measure), entrants, window, MEASURES[measure].scored_seeds)
     summary = result.summary(window)

@@ -79,14 +79,27 @@ CHEN = [
     ("All on breaks QoS", ALL, setting("violation", "policy == 'all-on'", 0.1), None),
     ("QC-learning saves significant energy", ALL, behaving(["qc"], like="all-off"), None),
     ("QC-learning saves significant energy", GATE, setting("power_w", QC, 800), None),
-    ("Control: it saves against all off under the same rule", ALL, behaving(["qc"], "all-off"), None),
-    ("Control: it saves against all off under the same rule", GATE, None, setting("power_w", QC, 500)),
+    (
+        "Control: it saves against all off under the same rule",
+        ALL,
+        behaving(["qc"], "all-off"),
+        None,
+    ),
+    (
+        "Control: it saves against all off under the same rule",
+        GATE,
+        None,
+        setting("power_w", QC, 500),
+    ),
     ("QC-learning keeps the QoS limit (13b)", ALL, None, setting("violation", QC, 0.01)),
     ("Control: it turns little traffic away", GATE, None, setting("blocked", QC, 0.01)),
     ("Decentralized matches centralized", PRICED, behaving(["team"], "qc", plus_w=5), None),
     *(
         (f"{claim} {files}", ALL, behaving([change], "team", -1), behaving([change], "team", 1))
-        for claim, change in (("A smaller a saves less", "a = 5"), ("A larger F saves less", "F = 100"))
+        for claim, change in (
+            ("A smaller a saves less", "a = 5"),
+            ("A larger F saves less", "F = 100"),
+        )
         for files in FILES
     ),
 ]
@@ -95,7 +108,7 @@ TACT = [
     ("The actor-critic saves energy", behaving(["actor-critic"], like="all-on"), None),
     ("Transfer gives a jump start", behaving(["tact"], like="actor-critic"), None),
     (
-        "Control: it does so at every temperature, with matched settings",
+        "Control: it does so with matched settings, at each temperature tried",
         behaving(["tact"], like="actor-critic", cases=MATCHED[:1]),
         behaving(["tact"], like="actor-critic", plus_w=-100, cases=MATCHED),
     ),
@@ -115,27 +128,21 @@ TACT = [
 ]
 
 
-def judged(work, table, edit):
+def judged(work, table, edit, *readings):
     if edit:
         edit(table)
-    return work.verdicts(table)
+    return work.verdicts(table, *readings).set_index("claim").verdict
 
 
 @pytest.mark.parametrize(("claim", "reading", "false", "true"), CHEN)
 def test_a_verdict_on_chen_changes_with_the_facts(claim, reading, false, true):
-    no, yes = (
-        judged(chen, stored("chen_runs"), edit).set_index(["claim", "reading"]).verdict[claim, reading]
-        for edit in (false, true)
-    )
+    no, yes = (judged(chen, stored("chen_runs"), edit, [reading])[claim] for edit in (false, true))
     assert no == "not reproduced" and yes.startswith("holds")
 
 
 @pytest.mark.parametrize(("claim", "false", "true"), TACT)
 def test_a_verdict_on_tact_changes_with_the_facts(claim, false, true):
-    no, yes = (
-        judged(tact, stored("tact_runs"), edit).set_index("claim").verdict[claim]
-        for edit in (false, true)
-    )
+    no, yes = (judged(tact, stored("tact_runs"), edit)[claim] for edit in (false, true))
     assert (no, yes) == ("not reproduced", "holds")
 
 
@@ -160,4 +167,4 @@ def test_the_stored_runs_of_chen_are_what_the_library_gives(reading):
 def test_the_stored_runs_of_tact_are_what_the_library_gives():
     fresh = hcnlib.compare("sleeping", [hcnlib.policy("tact", temperature=75)], tact.FIRST[1], [0])
     kept = tact.evidence(stored("tact_runs")).of("tact", "τ = 75")
-    assert fresh.by_seed().cost["tact", 0] == pytest.approx(kept.cost[0], rel=1e-5)
+    assert fresh.by_seed().cost.item() == pytest.approx(kept.cost[0], rel=1e-5)

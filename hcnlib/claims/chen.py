@@ -7,7 +7,7 @@ The team is Algorithm 1 with its printed rule for coordination, on the repaired 
 update does not learn, so nothing could be told about the team from that.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -206,10 +206,10 @@ CLAIMS: tuple[Callable[[Ledger, Evidence], None], ...] = (
 )
 
 
-def verdicts(table: pd.DataFrame) -> pd.DataFrame:
+def verdicts(table: pd.DataFrame, readings: Iterable[str] = READINGS) -> pd.DataFrame:
     """A row for each reading and claim, from a table like data/results/chen_runs.csv."""
     parts = []
-    for reading in READINGS:
+    for reading in readings:
         ledger, seen = Ledger(), evidence(table, reading)
         for claim in CLAIMS:
             claim(ledger, seen)

@@ -85,7 +85,7 @@ class Ledger:
         true by construction, and the claim then need only pass nearly as often as that does.
         """
         conditions = [Condition(effect, must_be, printed, repaired), *filter(None, [provided])]
-        measured = [", and ".join(c.report(digits) for c in conditions)]
+        measured = ["; second test: ".join(c.report(digits) for c in conditions)]
         verdict = "not reproduced"
         if all(c.met_by(c.printed) for c in conditions):
             verdict = "holds"
@@ -100,7 +100,7 @@ class Ledger:
             failed = possible - passed
             if (passed if verdict == "not reproduced" else failed) * FEW > possible:
                 verdict = "depends on the layout"
-        test = ", and ".join(f"{c.effect}, {c.must_be}" for c in conditions)
+        test = "; second test: ".join(f"{c.effect}, {c.must_be}" for c in conditions)
         self._add(claim, "measured", test, "; ".join(measured), verdict)
 
     def deduce(self, claim: str, argument: str, verdict: str) -> None:

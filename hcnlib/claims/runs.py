@@ -1,6 +1,7 @@
 """Tables of runs that take minutes to measure, and so are kept in data/results."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -21,13 +22,16 @@ class Runs:
     start: int
     """The first epoch of the window that is meant when none is named."""
 
+    @cached_property
+    def _rows(self) -> dict:
+        return self.table.groupby(["policy", "case", "start"]).indices
+
     def of(self, policy: str, case: str = "ours", start: int | None = None) -> pd.DataFrame:
         """One policy's means, by seed."""
-        table, start = self.table, self.start if start is None else start
-        rows = table[(table.policy == policy) & (table.case == case) & (table.start == start)]
-        if rows.empty:
+        start = self.start if start is None else start
+        if (policy, case, start) not in self._rows:
             raise InputError(f"no runs of {policy!r} in the case {case!r} from epoch {start}")
-        return rows.set_index("seed")
+        return self.table.iloc[self._rows[policy, case, start]].set_index("seed")
 
 
 def saved(policy: pd.DataFrame, against: pd.DataFrame) -> pd.Series:

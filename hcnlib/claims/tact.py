@@ -42,7 +42,7 @@ def jump_start_when_matched(ledger: Ledger, runs: Runs) -> None:
     leads = {c: saved(runs.of("tact", c), runs.of("actor-critic", c)) for c in cases}
     worst = min(cases, key=lambda case: leads[case].mean())
     ledger.judge(
-        "Control: it does so at every temperature, with matched settings",
+        "Control: it does so with matched settings, at each temperature tried",
         f"the same at the least favourable, {worst} (%)",
         Range(above=1),
         printed=leads[worst],
