@@ -53,9 +53,10 @@ def test_the_readme_has_the_computed_verdicts_and_no_others():
 
 
 def test_every_policy_and_setting_is_documented():
-    policies, scenarios = (
-        (ROOT / "docs" / f"{n}.md").read_text() for n in ("policies", "scenarios")
+    policies, *pages = (
+        (ROOT / "docs" / f"{n}.md").read_text() for n in ("policies", "scenarios", "carriers")
     )
+    scenarios = "".join(pages)
     for name, kind in POLICIES.items():
         assert [word for word in (name, *kind.model_fields) if f"`{word}`" not in policies] == []
     for name in layers.built_in():
