@@ -297,7 +297,7 @@ class QCLearning(Policy):
         """`agent_of` gives the agent, counted from 0, that picks each cell."""
         cell = np.flatnonzero(info.switchable)
         cell = cell[np.argsort(agent_of[cell], kind="stable")]
-        stretches = [basis_entries(info, c) for c in cell]
+        stretches = [basis_entries(info, c) for c in cell.tolist()]
         location, agents = np.concatenate([[], *stretches]).astype(np.uint32), agent_of.max() + 1
         shared = {key: getattr(self, key) for key in Options._fields if hasattr(self, key)}
         tied = {"off": 0.0, "on": 1.0, "random": 0.5}[self.tie]
