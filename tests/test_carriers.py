@@ -102,7 +102,9 @@ def test_all_on_at_the_mean_peak_has_the_busy_load(seed, busy_load):
     peak_bps = scenario.mean_demand_bps() * (source.peak / source.mean)[model.sector[scenario.home]]
     load = scenario.evaluate(peak_bps, np.ones(scenario.info.cells)).load[model.anchor]
     assert load == pytest.approx(model.busy_load, rel=1e-6)
-    assert np.min(busy_load) - 1e-6 <= load[load > 0].min() <= load.max() <= np.max(busy_load) + 1e-6
+    assert (
+        np.min(busy_load) - 1e-6 <= load[load > 0].min() <= load.max() <= np.max(busy_load) + 1e-6
+    )
 
 
 @pytest.mark.parametrize("name", ["offloading", "sleeping"])
@@ -209,7 +211,9 @@ def test_hindsight_patterns_rank_as_they_should():
     assert (hourly == hourly[:1, :, :1]).all()
 
 
-@pytest.mark.parametrize("name", ["factored", "tact", "q-table", "actor-critic"])
+@pytest.mark.parametrize(
+    "name", ["factored", "tact", "q-table", "actor-critic", "qc-decentralized"]
+)
 def test_other_learners_refuse_with_a_reason(name):
     with pytest.raises(InputError, match=name):
         hcnlib.compare(small("carriers"), name, 2, 1)

@@ -143,6 +143,8 @@ class DecentralizedQCLearning(QCLearning):
         return self
 
     def new_memory(self, info: Info, rng: np.random.Generator) -> Team:
+        if info.state_unit != "users":
+            raise InputError(f"{self.name} finds similar states by their user counts; here, use qc")
         qc = self.new_qc(info, rng, np.unique(info.manager, return_inverse=True)[1])
         size, words = self.history * self.nearest, -(-len(info.state_cell) // 8)
         if size * words * 8 > MAX_HISTORY_BYTES:

@@ -244,7 +244,7 @@ def diverged_at(qc: QC) -> int | None:
     return int(qc.diverged_at[0]) if qc.diverged_at[0] >= 0 else None
 
 
-def basis_entries(info: Info, cell: int | np.integer) -> Ints:
+def basis_entries(info: Info, cell: int) -> Ints:
     """The entries of the state that are x in one switchable cell's part of (40)."""
     if info.state_unit == "users":  # the locations of its hotspot
         return np.flatnonzero(info.state_cell == cell)
