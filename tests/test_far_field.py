@@ -76,8 +76,8 @@ def test_far_share_trades_error_for_size_and_the_field_repeats():
         hcnlib.load_scenario("offloading", dense_centre(2, 0.4) | {"radio.far_share": share})
         for share in (0.3, 0.03, 0.03, 0.003)
     )
-    assert all(map(np.array_equal, default.model.field.source, again.model.field.source))
-    assert default.model.field.received.tobytes() == again.model.field.received.tobytes()
+    assert all(map(np.array_equal, default.simulator.field.source, again.simulator.field.source))
+    assert default.simulator.field.received.tobytes() == again.simulator.field.received.tobytes()
     sizes = [scenario.simulator.field.source.size for scenario in (loose, default, tight)]
     assert sizes[0] < sizes[1] < sizes[2]
     assert worst_error(tight, light_to_heavy(tight)) < 0.003
@@ -85,7 +85,7 @@ def test_far_share_trades_error_for_size_and_the_field_repeats():
 
 def test_a_regular_city_keeps_few_cells_near():
     paper = hcnlib.load_scenario("offloading")
-    field = paper.replace(layouts.tiled(paper, 5, 2)).model.field
+    field = paper.replace(layouts.tiled(paper, 5, 2)).simulator.field
     assert field.source.size / len(field.far_cell) < 22
 
 

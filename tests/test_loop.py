@@ -29,8 +29,9 @@ def test_python_path_agrees_with_compiled(name, delay):
 @pytest.mark.parametrize("name", POLICIES)
 def test_a_seed_depends_on_nothing_else(name):
     scenario = home_of(name)
+    epochs = 60 if name in ("best-fixed", "schedule") else 300  # these look at the whole run
     alone = hcnlib.compare(scenario, {"p": make(name)}, 60, [5]).epochs
-    crowd = hcnlib.compare(scenario, {"q": "random", "p": make(name)}, 300, [2, 5]).epochs
+    crowd = hcnlib.compare(scenario, {"q": "random", "p": make(name)}, epochs, [2, 5]).epochs
     mine = crowd.query("policy == 'p' and epoch < 60")
     assert_same(alone, mine.query("seed == 5"))
     assert alone.cost.tolist() != mine.query("seed == 2").cost.tolist()

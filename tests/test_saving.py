@@ -8,7 +8,7 @@ import pytest
 from support import home_of, make
 
 import hcnlib
-from hcnlib import InputError, layouts
+from hcnlib import InputError
 from hcnlib.policies import POLICIES
 
 LEARNERS = [name for name, kind in POLICIES.items() if kind.learnt]
@@ -39,7 +39,7 @@ def test_saving_tact_before_a_run_does_not_lose_its_source_in_silence(tmp_path):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_another_network_is_refused(name, tmp_path):
-    sites = layouts.placed([(500, 500), (1500, 500)], [(300, 750), (1150, 400)])["sites"]
+    sites = home_of(name).sites.assign(x_m=lambda sites: sites.x_m + 1)
     policy = hcnlib.load_policy(saved(name, tmp_path)[1])
     with pytest.raises(InputError, match="another network"):
         hcnlib.compare(home_of(name).replace({"sites": sites}), policy, 1, 1)

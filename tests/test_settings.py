@@ -12,6 +12,7 @@ from hcnlib.inputs.layers import flatten
 from hcnlib.policies import POLICIES
 
 TESTED_ELSEWHERE = (
+    "admission",
     "format",
     "model",
     "select",

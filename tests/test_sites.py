@@ -298,8 +298,10 @@ def test_a_column_is_used_where_the_model_has_it_and_noted_elsewhere(load):
     text = "Site,Latitude,Longitude,Azimuth,Height,slope\na,10,20,0,25,4\nb,10.004,20,0,12,4"
     sleeping, offloading = load(text, base="sleeping"), load(text)
     assert sleeping.sites["height_m"].tolist() == [25, 12]
-    assert sleeping.notes[0] == "The sleeping model ignores these columns: slope."
-    assert offloading.notes[0] == "The offloading model ignores these columns: height_m."
+    assert sleeping.notes[0] == "The sleeping model ignores these columns: azimuth_deg, slope."
+    assert (
+        offloading.notes[0] == "The offloading model ignores these columns: azimuth_deg, height_m."
+    )
     in_feet = text.replace("Height", "Height (ft)")
     assert load(in_feet).network.cells == 2
     with pytest.raises(InputError, match="did you mean 'height_m'"):
