@@ -200,10 +200,8 @@ BOTH = [[0.5, 1.5], [1.5, 0.5], [1, 1]]
 @pytest.mark.parametrize("order", [list, sorted, reversed])
 def test_a_row_for_each_time_and_cell(read, late_s, order):
     text = long(order(polled(late_s=late_s)))
-    with pytest.raises(InputError, match='cell_column = "cell"'):
-        read(text)
-    trace = read(text, cell_column="Cell")
-    assert (levels(trace), trace.start_hour) == (BOTH, 6)
+    for trace in read(text), read(text, cell_column="Cell"):
+        assert (levels(trace), trace.start_hour) == (BOTH, 6)
 
 
 @pytest.mark.parametrize("late_s", [0, 7])

@@ -36,8 +36,8 @@ def read_series(
     value = config.value_column and table.named(config.value_column, "traffic.trace.value_column")
     if value in timed:
         raise table.error(f"traffic.trace.value_column: {value} holds times, not traffic")
-    if config.cell_column:
-        label = table.named(config.cell_column, "traffic.trace.cell_column")
+    if named := config.cell_column or _naming_the_cells(table, cells, others):
+        label = table.named(named, "traffic.trace.cell_column")
         if label in (value, *timed):
             raise table.error(f"traffic.trace.cell_column: {label} holds times or traffic")
         column = value or _only(table, [c for c in others if c != label])
@@ -60,6 +60,14 @@ def read_series(
     rows = np.broadcast_to(first[:, None], (len(first), len(names)))
     notes = _repeats(len(values) - len(first))
     return Series(names, time_s[first], values[first], rows, of_region, what, notes)
+
+
+def _naming_the_cells(table: Table, cells: Sequence[str], columns: list[str]) -> str | None:
+    """The one column that holds every cell's name and nothing else. Numbers could be traffic."""
+    if len(cells) < 2 or all(name.isdigit() for name in cells):
+        return None
+    found = [column for column in columns if set(table.text(column)) == set(cells)]
+    return found[0] if len(found) == 1 else None
 
 
 def _long(
