@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Other NumPy implementations for `make bench` to time, of offloading and then of carriers.
-YARDSTICK ?= $(wildcard ../shared/yardstick.py ../shared/carriers_yardstick.py)
+YARDSTICK ?=
 
 # Use the active conda environment if it was made from environment.yml, and .venv otherwise.
 ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/conda-meta/nbval-*),$(wildcard $(CONDA_PREFIX)/conda-meta/quantecon-*)),)

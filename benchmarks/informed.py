@@ -4,9 +4,10 @@ It shows how much of `planner`'s saving needs the future. It decides as `headroo
 exact forecast (a Kalman filter on the true law) and the model's own load for every combination.
 """
 
+import math
+
 import numba
 import numpy as np
-from scipy.special import ndtr
 
 from hcnlib.models.carriers import kernel
 from hcnlib.policies.headroom import MOST_CREDIT, PRICE_STEP, WIDENING
@@ -15,14 +16,23 @@ from hcnlib.suite.tasks import BUDGET, EPOCHS
 
 
 @numba.njit
-def fill_loads(sim, on, load):
-    """Each sector's load under each combination, while the others stay as they are."""
+def decide(sim, on, first, awake, fixed_w, slope_w, price_w, sd, limit):
+    """Sectors choose in turn, each knowing the others' choices. All at once, they would swing."""
     kernel.solve(sim, on, 1e-3)
-    for s in range(len(load)):
-        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+    for s in range(len(price_w)):
+        for c in range(first[s], first[s + 1]):
             kernel.rates(sim, s, c)
-        for combination in range(1 << (sim.first_cell[s + 1] - sim.first_cell[s] - 1)):
-            load[s, combination] = kernel.pooled_load(sim, s, combination)
+        all_on = (1 << (first[s + 1] - first[s] - 1)) - 1
+        best, least = all_on, np.inf
+        for combination in range(all_on + 1):
+            load = kernel.pooled_load(sim, s, combination) + 1e-9
+            risk = math.erfc(np.log(limit / load) / sd / 2**0.5) / 2 * (combination != all_on)
+            cost = fixed_w[s, combination] + slope_w[s, combination] * min(load, 1)
+            if cost + price_w[s] * risk < least:
+                best, least = combination, cost + price_w[s] * risk
+        for c in range(first[s], first[s + 1]):
+            on[c] = awake[c, best]
+        kernel.set_load(sim, on, s, kernel.pooled_load(sim, s, best))
 
 
 class Informed:
@@ -44,17 +54,15 @@ class Informed:
         self.slope_w = 1.25 * self.sectors.total(own.full_w - own.idle_w)
         self.price_w = self.price * (own.idle_w - own.asleep_w).mean() / BUDGET
         self.noise, self.credit = np.zeros((2, len(self.fixed_w)))
-        self.variance, self.load = self.slow, np.ones(self.fixed_w.shape)
+        self.variance = self.slow
 
     def act(self, seen):
         self.sim.work.level[:] = self.median[seen.epoch] * np.exp(self.noise)
-        fill_loads(self.sim, seen.on, self.load)
-        sd = WIDENING * np.sqrt(self.variance + self.fresh)
-        risk = ndtr(np.log(np.maximum(self.load, 1e-9) / self.limit) / sd)
-        risk[np.arange(len(risk)), self.sectors.all_on] = 0
+        sd, on = WIDENING * np.sqrt(self.variance + self.fresh), seen.on
         price_w = self.price_w * np.exp(-PRICE_STEP * np.minimum(self.credit, MOST_CREDIT))
-        cost = self.fixed_w + self.slope_w * np.minimum(self.load, 1) + price_w[:, None] * risk
-        return self.sectors.pattern(cost.argmin(1))
+        costs = self.fixed_w, self.slope_w, price_w
+        decide(self.sim, on, self.sectors.first, self.sectors.awake, *costs, sd, self.limit)
+        return on
 
     def learn(self, feedback):
         first, epoch = self.sectors.first[:-1], feedback.next.epoch - 1

@@ -25,8 +25,10 @@ TUNING = scoring.result_file("tuning")
 ENTRIES = scoring.result_file("entries")
 SMALL = ("district", "surprises", "slow-wake")
 RANDOM, STEPS, NETWORKS = 17, 12, 3
-SAFE = 0.95 * tasks.BUDGET
-"""A setting must keep under this on validation, so that it is likely to keep the budget on test."""
+AIM = 0.95 * tasks.BUDGET
+"""The search is steered to keep `avoidable` under this."""
+SAFE = 0.8 * tasks.BUDGET
+"""An entry is the best trial under this, if there is one, so that it keeps the budget on test."""
 SPACES = {
     "threshold": {
         "order": ["widest", "highest", "lowest"],
@@ -80,7 +82,7 @@ def search(name, over):
         if any(row["settings"] == text for row in rows) and rng.random() < 0.99:
             continue
         found = pd.DataFrame([trial(made(name, json.loads(text)), task) for task in over])
-        excess = np.maximum(found["avoidable"] - SAFE, 0)
+        excess = np.maximum(found["avoidable"] - AIM, 0)
         merit = (found["share"] - (excess > 0) - 10 * excess).mean()
         measures = found[["share", "avoidable"]].mean().to_dict()
         rows.append(
@@ -102,13 +104,14 @@ def tuned(name, task):
     trials = trials[
         (trials.policy == name) & (trials.task == ("district" if task == "city" else task))
     ]
+    trials = trials[trials.avoidable <= SAFE] if (trials.avoidable <= SAFE).any() else trials
     return made(name, json.loads(trials.settings[trials.merit.idxmax()]))
 
 
 def informed(names):
     """The policy that knows the model and the traffic's law, at its best price on validation."""
     prices = {}
-    for price in (0.03, 0.06, 0.12):
+    for price in (0.06, 0.12, 0.24):
         networks = (tasks.network("district", "validation", n) for n in range(NETWORKS))
         runs = pd.concat(
             hcnlib.compare(s, Informed(s, price), tasks.EPOCHS, 1).by_seed() for s in networks

@@ -22,7 +22,7 @@ from hcnlib.suite import scoring, tasks
 COPIES, ROUNDS, STEPS_A_ROUND = 16, 6, 16 * 21 * 32 * 24
 HISTORY = 3
 """The epochs of counters that the policy sees at once."""
-AIM = 0.8 * tasks.BUDGET
+AIM = 0.6 * tasks.BUDGET
 """For the exploring policy. Choosing the likeliest action moves it, and validation checks that."""
 UNIT_W = 200.0
 FIRST_PRICE_W, PRICE_STEP = 800.0, 0.004
@@ -54,7 +54,7 @@ class EachSector(VecEnv):
         extra_w = (used_w - asleep_w * (info["cell_power_w"] > 0)).sum(2)
         rewards = (400 - extra_w - self.price_w * avoidable).ravel() / UNIT_W
         self.price_w *= np.exp(PRICE_STEP * np.clip(avoidable.mean() / AIM - 1, -1, 1))
-        self.price_w, self.on = min(self.price_w, 4000.0), info["on"]
+        self.price_w, self.on = min(self.price_w, 10_000.0), info["on"]
         infos = [{} for _ in range(self.num_envs)]
         if over[0]:
             for each, last in zip(infos, seen.reshape(self.num_envs, -1), strict=True):

@@ -145,7 +145,7 @@ def test_a_sector_policy_meets_the_same_epochs_in_the_environments_and_in_compar
     scenario = tasks.network("district", "validation", 2)
     expected = hcnlib.compare(scenario, TrainedSectors(predict), 60, 1).epochs
     env = gymnasium.make("hcnlib/Benchmark-v0", split="validation")
-    team = parallel_env(scenario)
+    team, serves = parallel_env(scenario), scenario.model.busy_load > 0
     seen, each = env.reset(seed=0, options={"network": 2})[0], team.reset(seed=0)[0]
     for row in expected.itertuples():
         actions = dict(zip(each, predict(seen), strict=True))
@@ -153,7 +153,7 @@ def test_a_sector_policy_meets_the_same_epochs_in_the_environments_and_in_compar
         seen, *_, info = env.step(predict(seen))
         assert (info["cost"], info["constraint_cost"]) == (row.cost, row.avoidable)
         assert info["cell_power_w"].sum() == pytest.approx(row.power_w)
-        assert info["sector_avoidable"].mean() == pytest.approx(row.avoidable)
+        assert info["sector_avoidable"][serves].mean() == pytest.approx(row.avoidable)
         assert [own["constraint_cost"] for own in infos.values()] == list(info["sector_avoidable"])
         np.testing.assert_array_equal(list(each.values()), seen)
     assert expected.avoidable.any()

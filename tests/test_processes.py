@@ -112,6 +112,7 @@ def test_progress_counts_every_epoch_once(jobs, monkeypatch):
     policies = ["tact", hcnlib.policy("optimum", start=290)]
     shown = hcnlib.compare(small("sleeping"), policies, 300, 1, jobs, progress=True)
     assert seen == [(310, [300, 10])]
+    monkeypatch.undo()
     assert shown.epochs.equals(hcnlib.compare(small("sleeping"), policies, 300, 1).epochs)
 
 
@@ -124,6 +125,8 @@ def test_large_runs_fit_in_6_gb_or_are_refused_before_the_work():
         class Unused:
             reset = act = learn = print
 
+        import numpy as np
+        ballast = np.empty(2 << 30, np.uint8)  # or else the largest table allowed would fit
         table = hcnlib.load_scenario("sleeping", layouts.random(6, 6) | {"area.step_m": 200})
         for arguments in (table, "q-table", 2, 20), ("sleeping", Unused(), 1000, 50_000):
             try:

@@ -66,7 +66,7 @@ def front(table: pd.DataFrame, axes: Any) -> pd.DataFrame:
         ax.set_xticks([t for t in (0, 1, 2, 10, 100) if t <= max(200 * rows["avoidable"].max(), 1)])
         ax.xaxis.set_major_formatter("{x:g}")
         plots.finish(ax, "Avoidable congestion (%)", "Energy saved against all on (%)", title=task)
-        ax.set_xlim(left=-0.15)
+        ax.set_xlim(-0.15, max(160 * rows["avoidable_high"].fillna(rows["avoidable"]).max(), 1.5))
         ax.label_outer()
     ax.legend(frameon=False, fontsize=9, loc="center left", bbox_to_anchor=(1, 0.5))
     return table.filter(regex="^(task|policy|saving|avoidable)")

@@ -45,7 +45,11 @@ class CarriersModel(Model):
     state_unit: ClassVar[StateUnit] = "kbps"
     fallback: ClassVar[Fallback] = "pool"
     policy_defaults: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "threshold": {"upper": 0.7, "lower": 0.6},
+        "threshold": {
+            "upper": 0.8125,
+            "lower": 0.65,
+            "hold": 8,
+        },  # the benchmark's `district` entry
     }
 
     equipment: Equipment

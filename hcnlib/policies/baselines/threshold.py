@@ -1,6 +1,6 @@
 """The rule that an operator would run."""
 
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ PATIENCE = 20
 """The epochs that a cell waits after its first bad switch. Each further one doubles the wait."""
 FORGIVEN = 200
 """A switch that lasts this many epochs was not a bad one, and the count starts again."""
-USUAL = {"upper": 0.8, "lower": 0.2}
+USUAL: dict[str, Any] = {"upper": 0.8, "lower": 0.2}
 """The levels as shares of the load limit, for a model that has no tuned ones."""
 
 
@@ -136,14 +136,15 @@ class Threshold(Policy):
         off_below = shares["lower"] * limit if self.off_below is None else self.off_below
         if off_below > on_above:
             raise InputError(f"off_below ({off_below:g}) cannot pass on_above ({on_above:g})")
+        hold = shares.get("hold", 0) if self.hold is None else self.hold
         if info.fallback == "pool":
-            return new_ladder(info, on_above, off_below, self.hold or 0, self.order or "widest")
+            return new_ladder(info, on_above, off_below, hold, self.order or "widest")
         if self.order:
             raise InputError(f"threshold's order has no effect in {info.model}; leave it out")
         return Levels(
             float(on_above),
             float(off_below),
-            self.hold or 0,
+            hold,
             limit,
             follows_macro,
             info.manager,
