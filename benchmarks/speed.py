@@ -90,13 +90,13 @@ def wall_s(*arguments):
     return seconds(lambda: subprocess.run(command, check=True, capture_output=True), 3, time.time)
 
 
-def command_rate(scenario, seeds=5, epochs=3000):
+def command_rate(scenario, policy, seeds=5, epochs=3000):
     """`hcnlib run` in wall time, from start-up to tables and plots."""
     with tempfile.TemporaryDirectory() as folder:
         bundle.unpack(bundle.pack(scenario.settings), Path(folder))
         options = [f"--seeds={seeds}", f"--epochs={epochs}", f"--out={folder}/run", "--overwrite"]
         path = f"{folder}/{bundle.SCENARIO}"
-        return seeds * epochs / wall_s("run", path, "--policy=factored", *options)
+        return seeds * epochs / wall_s("run", path, f"--policy={policy}", *options)
 
 
 def time_network(label):
@@ -112,7 +112,8 @@ def time_network(label):
     rows = zip(*map(coins, team.action_spaces.values(), itertools.count()), strict=False)
     joint = (dict(zip(team.possible_agents, row, strict=True)) for row in rows)
     rates["PettingZoo, random actions"] = step_rate(team, joint)
-    rates["`hcnlib run`, `factored`, 5 seeds"] = command_rate(scenario)
+    learner = "factored" if "factored" in names else "headroom"
+    rates[f"`hcnlib run`, `{learner}`, 5 seeds"] = command_rate(scenario, learner)
     return rates | {"Peak memory of the process (MB)": peak_mb()}
 
 
@@ -146,6 +147,8 @@ def whole_jobs():
 
 
 def main(other_yardstick=None, carriers_yardstick=None):
+    carriers.main(carriers_yardstick)
+    cities.main()
     files = {"NumPy twin": Path(__file__).parent.parent / "tests" / "twin.py"}
     files |= {"reference NumPy": other_yardstick} if other_yardstick else {}
     timers = {name: runpy.run_path(str(path))["epochs_per_second"] for name, path in files.items()}
@@ -166,8 +169,6 @@ def main(other_yardstick=None, carriers_yardstick=None):
     publish("speed.md", "headline", table.rename_axis("What"), f"Measured on {machine()}.")
     shown = rates.map(lambda value: "" if np.isnan(value) else f"{value:,.0f}")
     publish("speed.md", "interfaces", shown.rename_axis("Epochs a second"))
-    cities.main()
-    carriers.main(carriers_yardstick)
     publish("speed.md", "jobs", pd.DataFrame(whole_jobs().items(), columns=["Job", "Time"]))
 
 
