@@ -47,7 +47,8 @@ def _heard(info: Info, c: int, neighbours: int) -> list[int]:
     """The switchable cells that one forecast listens to: the nearest, and all that it manages."""
     near = info.neighbours[c, 1:]
     kept = near[(np.arange(len(near)) < neighbours) | (info.manager[near] == c)]
-    further = np.setdiff1d(np.flatnonzero(info.manager == c), info.neighbours[c])
+    managed = np.flatnonzero(info.manager == c)
+    further = sorted(set(managed.tolist()) - set(info.neighbours[c].tolist()))
     return [int(other) for other in (*kept, *further) if info.switchable[other]]
 
 
