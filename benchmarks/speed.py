@@ -154,7 +154,8 @@ def main(other_yardstick=None, carriers_yardstick=None):
     timers = {name: runpy.run_path(str(path))["epochs_per_second"] for name, path in files.items()}
     numpy_rates = {name: max(timer() for _ in range(3)) for name, timer in timers.items()}
     rates = pd.DataFrame({label: alone(time_network, label) for label in NETWORKS})
-    rates = rates.sort_index(key=lambda names: ~names.str.startswith("`compare"), kind="stable")
+    place = 1 - rates.index.str.startswith("`compare") + rates.index.str.startswith("Peak")
+    rates = rates.iloc[np.argsort(place, kind="stable")]
 
     ours = rates["offloading"]
     rows = [f"`compare`, `{name}`" for name in ("qc", "factored", "qc-decentralized")]
