@@ -18,7 +18,7 @@ import hcnlib.envs
 from benchmarks.pages import publish
 from benchmarks.timing import alone, peak_mb, ratios, seconds
 from hcnlib import layouts, stats
-from hcnlib.models.carriers import simulator
+from hcnlib.models.carriers import field
 
 RING = 750 + 750j + 500 * np.r_[0, np.exp(2j * np.pi * np.arange(6) / 6)]
 HEXAGON = {  # the NumPy versions' own network
@@ -47,8 +47,9 @@ def stepping(name, **options):
     return lambda: [envs.step(action) for action in actions], COPIES * len(actions)
 
 
-def against_numpy(timers):
+def against_numpy(files):
     """Each of ours is timed in turn with the NumPy versions, so that all meet the same load."""
+    timers = {name: runpy.run_path(str(path))["epochs_per_second"] for name, path in files.items()}
     hexagon, other = hcnlib.load_scenario("carriers", HEXAGON), generated(7)
     calls = {
         "`compare`, `random`": running(hexagon, "random", 2688),
@@ -71,7 +72,7 @@ def against_numpy(timers):
 
 def exact_errors(city):
     """The far field's relative error in each load, against the fixed point with every gain kept."""
-    simulator.MAX_GAINS = 10**9  # past the usual limit
+    field.MAX_BYTES = 4 * 10**9  # past the usual limit
     exact, rng = city.replace({"radio.far_share": 0}), np.random.default_rng(0)
     west, errors = city.network.centres_m[:, 0] < city.network.centres_m[:, 0].mean(), []
     for scale, chance in ((0.1, 0.1), (1, 0.5), (2, 1), (np.where(west, 0.1, 3), 0.5)):
@@ -96,7 +97,7 @@ def cities():
         row["`random` epoch (ms)"] = f"{seconds(random) / 96e-3:.2f}"
         row["`planner` epoch (ms)"] = f"{seconds(planner, 1) / 4e-3:.0f}"
         row["Peak memory (MB)"] = peak_mb()
-        times = ratios(random, running(small, "random", 96)[0], 5)
+        times = ratios(random, running(small, "random", 96)[0], 9)
         errors = exact_errors(city)
         rows.append(
             row | {"Load error: median, worst": f"{np.median(errors):.2%}, {errors.max():.2%}"}
@@ -133,8 +134,7 @@ def planner():
 def main(other_yardstick=None):
     files = {"NumPy twin": Path(__file__).parent.parent / "tests" / "twin_carriers.py"}
     files |= {"reference NumPy": other_yardstick} if other_yardstick else {}
-    timers = {name: runpy.run_path(str(path))["epochs_per_second"] for name, path in files.items()}
-    publish("speed.md", "carriers", against_numpy(timers))
+    publish("speed.md", "carriers", alone(against_numpy, files))
     publish("speed.md", "carrier cities", *alone(cities))
 
 

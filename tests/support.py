@@ -25,6 +25,15 @@ def small(model):
     return hcnlib.load_scenario("sleeping", FOUR_CELLS | {"area.step_m": 100})
 
 
+def generated(sites, seed, **changes):
+    changes = {key.replace("__", "."): value for key, value in changes.items()}
+    return hcnlib.load_scenario("carriers", layouts.sectored(sites, seed) | changes)
+
+
+def coins(scenario, rng, chance=0.5):
+    return ~scenario.info.switchable | (rng.random(scenario.info.cells) < chance)
+
+
 def make(name, **settings):
     """A built-in policy that fits four cells."""
     return hcnlib.policy(name, **({"on": "1110"} if name == "fixed" else {}) | settings)

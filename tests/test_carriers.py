@@ -6,19 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import twin_carriers as twin
-from support import Script, small, traffic
+from support import Script, coins, generated, small, traffic
 
 import hcnlib
-from hcnlib import InputError, layouts
+from hcnlib import InputError
 from hcnlib.models.carriers.radio import path_loss_db
 from hcnlib.policies.oracles import best_fixed
 
 CASES = json.loads(Path(__file__).with_name("carriers_cases.json").read_text())
-
-
-def generated(sites, seed, **changes):
-    changes = {key.replace("__", "."): value for key, value in changes.items()}
-    return hcnlib.load_scenario("carriers", layouts.sectored(sites, seed) | changes)
 
 
 def by_sector(scenario, on):
@@ -33,10 +28,6 @@ def twin_of(scenario, gain=None):
         xy_m, azimuth_deg = sectors[["x_m", "y_m"]].to_numpy(), sectors.azimuth_deg.to_numpy()
         gain = twin.gains(xy_m, azimuth_deg, scenario.network.centres_m)
     return twin.Carriers(gain, by_sector(scenario, True))
-
-
-def coins(scenario, rng, chance=0.5):
-    return ~scenario.info.switchable | (rng.random(scenario.info.cells) < chance)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -132,15 +123,6 @@ def test_a_run_agrees_with_twin_and_a_policy_sees_only_the_last_epochs_counters(
         assert row.avoidable == pytest.approx(((load > 0.8) & asleep)[load > 0].mean())
     assert not states.any() and 0 < result.epochs.avoidable.sum() < result.epochs.congested.sum()
     assert [f.next.weekday for f in told[94:97]] == [0, 1, 1]
-
-
-def test_the_far_field_is_within_a_hundredth_of_exact():
-    city, rng = generated(60, 5), np.random.default_rng(0)
-    exact, x_m = city.replace({"radio.far_share": 0}), city.network.centres_m[:, 0]
-    for scale in 0.1, 1, 4, np.where(x_m < 2000, 0.05, 4):
-        demand, on = scale * city.mean_demand_bps(), coins(city, rng, rng.random())
-        lumped, load = city.evaluate(demand, on).load, exact.evaluate(demand, on).load
-        assert lumped == pytest.approx(load, rel=0.01) and (lumped != load).any()
 
 
 def test_the_week_has_its_noise_weekends_surges_and_shift():

@@ -163,6 +163,9 @@ def test_odd_networks_stay_within_bounds():
                 scenario = hcnlib.load_scenario(model, layout | {"area.step_m": 200})
                 assert (scenario.info.neighbours[:, 0] == np.arange(scenario.info.cells)).all()
                 hcnlib.compare(scenario, ["factored", "threshold"], 20, 1)
+        for sites, step_m in (1, 50), (11, 50), (14, 400):
+            layout = layouts.sectored(sites, 0) | {"area.step_m": step_m}
+            hcnlib.compare(hcnlib.load_scenario("carriers", layout), "random", 5, 1)
     """
     output(code, NUMBA_BOUNDSCHECK="1")
 

@@ -14,46 +14,13 @@ from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.engine.jit import compiled, compiled_reduction, hear_interrupt
 from hcnlib.engine.numerics import copy, dot, log1p_ratio
 from hcnlib.models import operations
+from hcnlib.models.carriers.hearing import hear
 from hcnlib.models.carriers.simulator import Carriers, new_work
-from hcnlib.models.far_field import GROUP
 from hcnlib.models.fixed_point import IDLE, MAX_SWEEPS, leap_factor, may_leap
 from hcnlib.models.operations import Cells, qos_cost
 
 COLUMNS = ("congested", "avoidable")
 MOST_KBPS = 2.0**31 - 1
-
-
-@compiled_reduction
-def _far_activity(sim: Carriers, s: int, activity: Floats) -> float:
-    result = 0.0
-    for k in range(sim.field.far_sector.shape[1]):
-        result += sim.field.far_weight[s, k] * activity[sim.field.far_sector[s, k]]
-    return result
-
-
-@compiled
-def hear(sim: Carriers, s: int, f: int) -> None:
-    """The noise and interference on one carrier at each of a sector's spots, into `work.heard`."""
-    field, work, activity = sim.field, sim.work, sim.work.activity[f]
-    spots = np.uint64(field.first_spot[s + 1] - field.first_spot[s])
-    activity[-1] = _far_activity(sim, s, activity)
-    count, row = np.uint64(0), np.uint64(field.first_gain[s])
-    for source in field.source[field.first_source[s] : field.first_source[s + 1]]:
-        work.row[count], work.sending[count] = row, activity[source]  # kept only if it sends
-        count += np.uint64(activity[source] > 0)
-        row += spots
-    for spare in range(GROUP - 1):
-        work.row[count + np.uint64(spare)] = field.first_gain[s]
-        work.sending[count + np.uint64(spare)] = 0.0
-
-    heard, gain = work.heard, field.gain
-    for j in range(spots):
-        heard[j] = sim.bands.noise[f]
-    for k in range(0, np.int64(count), GROUP):
-        a, b, c, d = work.sending[k], work.sending[k + 1], work.sending[k + 2], work.sending[k + 3]
-        p, q, r, t = work.row[k], work.row[k + 1], work.row[k + 2], work.row[k + 3]
-        for j in range(spots):
-            heard[j] += a * gain[p + j] + b * gain[q + j] + c * gain[r + j] + d * gain[t + j]
 
 
 @compiled
@@ -62,7 +29,7 @@ def rates(sim: Carriers, s: int, c: int) -> None:
     start, stop, f = sim.field.first_spot[s], sim.field.first_spot[s + 1], sim.carrier[c]
     hear(sim, s, f)
     heard, signal = sim.work.heard, sim.field.signal[start:stop]
-    rate_bps = sim.work.rate_bps[c - sim.first_cell[s], start:stop]
+    rate_bps = sim.work.rate_bps[c - sim.first_cell[s], : stop - start]
     bps_per_nat, most_bps = sim.bands.bps_per_nat[f], sim.bands.most_bps[f]
     for j in range(len(rate_bps)):
         rate_bps[j] = min(bps_per_nat * log1p_ratio(signal[j], heard[j]), most_bps)
@@ -72,11 +39,11 @@ def rates(sim: Carriers, s: int, c: int) -> None:
 def pooled_load(sim: Carriers, s: int, combination: int) -> float:
     """A sector's load at the rates last worked out. Bit k is its k-th cell after the lowest."""
     start, stop = sim.field.first_spot[s], sim.field.first_spot[s + 1]
-    pooled, demand_bps = sim.work.airtime[start:stop], sim.demand_bps[start:stop]
-    copy(sim.work.rate_bps[0, start:stop], pooled)
+    pooled, demand_bps = sim.work.airtime[: stop - start], sim.demand_bps[start:stop]
+    copy(sim.work.rate_bps[0, : stop - start], pooled)
     for k in range(sim.first_cell[s + 1] - sim.first_cell[s] - 1):
         if combination >> k & 1:
-            rate_bps = sim.work.rate_bps[k + 1, start:stop]
+            rate_bps = sim.work.rate_bps[k + 1]
             for j in range(len(pooled)):
                 pooled[j] += rate_bps[j]
     load = 0.0
@@ -98,7 +65,7 @@ def combination_of(sim: Carriers, on: Bools, s: int) -> int:
 def set_load(sim: Carriers, on: Bools, s: int, load: float) -> None:
     sim.work.load[s] = load
     for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
-        sim.work.activity[sim.carrier[c], s] = min(load, 1.0) * on[c]
+        sim.work.activity[sim.carrier[c], sim.field.slot[s]] = min(load, 1.0) * on[c]
 
 
 @compiled
@@ -111,8 +78,21 @@ def update(sim: Carriers, on: Bools, s: int) -> None:
 
 
 @compiled
+def _count_traffic(sim: Carriers, on: Bools, s: int) -> None:
+    """A user draws on every awake carrier at once, so each carries in proportion to its rate."""
+    work, spots = sim.work, sim.field.first_spot[s + 1] - sim.field.first_spot[s]
+    for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
+        rate_bps = work.rate_bps[c - sim.first_cell[s], :spots]
+        work.carried_bps[c] = work.level[s] * dot(rate_bps, work.airtime) if on[c] else 0.0
+
+
+@compiled
 def solve(sim: Carriers, on: Bools, tolerance: float) -> None:
-    """Sweep from a guess to the fixed point, leaping ahead where the changes shrink steadily."""
+    """Sweep from a guess to the fixed point, leaping ahead where the changes shrink steadily.
+
+    In an exact network every load must settle to the tolerance. With a far field, whose own error
+    is far larger, their root mean square must, so that a larger city needs no more sweeps.
+    """
     work = sim.work
     for s in range(len(work.load)):
         carried = 0.0
@@ -125,17 +105,20 @@ def solve(sim: Carriers, on: Bools, tolerance: float) -> None:
         for s in range(len(work.load)):
             before = work.load[s]
             update(sim, on, s)
+            _count_traffic(sim, on, s)
             work.change[s] = (work.load[s] - before) / max(work.load[s], IDLE)
-        factor, largest = leap_factor(work.change, work.last_change), 0.0
+        factor, largest, squares = leap_factor(work.change, work.last_change), 0.0, 0.0
         leaps = may_leap(work.change, work.last_change, count)
         for s in range(len(work.load)):
             load = work.load[s]
             ahead = max(factor * (load - work.last_load[s]), -load)
-            largest = max(largest, abs(work.change[s]), abs(ahead) / max(load, IDLE))
+            unsettled = max(abs(work.change[s]), abs(ahead) / max(load, IDLE))
+            largest, squares = max(largest, unsettled), squares + unsettled**2
             work.last_load[s], work.last_change[s] = load, work.change[s]
             if leaps:
                 set_load(sim, on, s, load + ahead)
-        if count > 0 and largest < tolerance:
+        error = largest if sim.field.exact else np.sqrt(squares / len(work.load))
+        if count > 0 and error < tolerance:
             return
     raise RuntimeError("the load coupling did not converge")
 
@@ -175,14 +158,9 @@ def price(sim: Carriers, cells: Cells, ceiling: float) -> float:
 @operations.serve.register(Carriers)
 @compiled
 def _serve(sim: Carriers, cells: Cells, may_wake: bool) -> float:
-    """A user draws on every awake carrier at once, so each carries in proportion to its rate."""
-    cost, work = price(sim, cells, np.inf), sim.work
-    for s in range(len(work.load)):
-        start, stop = sim.field.first_spot[s], sim.field.first_spot[s + 1]
-        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
-            rate_bps = work.rate_bps[c - sim.first_cell[s], start:stop]
-            carried_bps = dot(rate_bps, work.airtime[start:stop]) if cells.on[c] else 0.0
-            cells.offered_bps[c] = work.counted_bps[c] = work.level[s] * carried_bps
+    cost = price(sim, cells, np.inf)
+    for c in range(len(cells.on)):
+        cells.offered_bps[c] = sim.work.counted_bps[c] = sim.work.carried_bps[c]
     return cost
 
 
@@ -237,8 +215,8 @@ def fill_links(sim: Carriers, on: Bools, load: Floats, rate_bps: Floats, sinr: F
         for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
             if on[c]:
                 rates(sim, s, c)
-                own_bps = sim.work.rate_bps[c - sim.first_cell[s], start : field.first_spot[s + 1]]
-                for j in range(len(own_bps)):
+                own_bps = sim.work.rate_bps[c - sim.first_cell[s]]
+                for j in range(field.first_spot[s + 1] - start):
                     if field.real[start + j]:
                         here = field.location[start + j]
                         rate_bps[here] += own_bps[j]

@@ -12,11 +12,12 @@ from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.inputs.gain_files import read_gains
 from hcnlib.inputs.traces import read_trace
 from hcnlib.interface import Equipment, Fallback, Objective, StateUnit
+from hcnlib.models.carriers.field import lay_out
 from hcnlib.models.carriers.kernel import COLUMNS, fill_links, fresh
 from hcnlib.models.carriers.picture import draw_sectors
 from hcnlib.models.carriers.radio import gains, new_masts
 from hcnlib.models.carriers.settings import CarriersSettings
-from hcnlib.models.carriers.simulator import Carriers, carrier_gain, lay_out, new_bands, new_work
+from hcnlib.models.carriers.simulator import Carriers, carrier_gain, new_bands, new_work
 from hcnlib.models.carriers.sites import COLUMNS as SITE_COLUMNS
 from hcnlib.models.carriers.sites import read_sectors
 from hcnlib.models.carriers.week import Weekly
@@ -70,7 +71,8 @@ class CarriersModel(Model):
         noise_w_per_hz = radio.noise_w_per_hz * 10 ** (radio.noise_figure_db / 10)
         bands = new_bands(list(settings.rising.values()), noise_w_per_hz)
         served = self._assign(bands.noise[carrier[self.anchor]])
-        field = lay_out(self.sector_gains, served, count, bands.noise.min(), radio.far_share)
+        xy_m = np.array(self.sectors[["x_m", "y_m"]], float)
+        field = lay_out(self.sector_gains, served, xy_m, bands.noise.min(), radio.far_share)
         self.source, region = self._traffic_source(mixes)
         first_cell = np.r_[self.anchor, len(carrier)]
         self.simulator = Carriers(
@@ -82,7 +84,7 @@ class CarriersModel(Model):
             region,
             np.ones(len(carrier)),
             self.network.locations,
-            LUMPED_TOLERANCE if field.far_sector.size else TOLERANCE,
+            TOLERANCE if field.exact else LUMPED_TOLERANCE,
             self.objective,
             new_work(field, first_cell, has.shape[1]),
         )

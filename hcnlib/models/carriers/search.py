@@ -10,6 +10,7 @@ import numpy as np
 from hcnlib.arrays import Bools, Floats
 from hcnlib.engine.jit import compiled
 from hcnlib.models import operations
+from hcnlib.models.carriers.field import AROUND
 from hcnlib.models.carriers.kernel import (
     cell_power_w,
     combination_of,
@@ -19,7 +20,7 @@ from hcnlib.models.carriers.kernel import (
     solve,
     update,
 )
-from hcnlib.models.carriers.simulator import AROUND, Carriers
+from hcnlib.models.carriers.simulator import Carriers
 from hcnlib.models.operations import Cells, qos_cost
 
 ROUGHLY = 1e-4

@@ -1,0 +1,71 @@
+"""The far field of `carriers`, against the same network with every gain kept."""
+
+import numpy as np
+import pytest
+from support import Script, coins, generated
+
+import hcnlib
+from hcnlib.models.carriers import field
+
+
+def assert_near_exact(city, scales):
+    exact, rng = city.replace({"radio.far_share": 0}), np.random.default_rng(0)
+    for scale in scales:
+        demand, on = scale * city.mean_demand_bps(), coins(city, rng, rng.random())
+        lumped, load = city.evaluate(demand, on).load, exact.evaluate(demand, on).load
+        assert lumped == pytest.approx(load, rel=0.01) and (lumped != load).any()
+
+
+@pytest.mark.parametrize(("sites", "seed"), [(11, 1), (13, 2), (60, 5), (100, 79)])
+def test_loads_are_within_a_hundredth_even_where_one_half_is_far_busier(sites, seed):
+    """A sector on the quiet side may serve one location on the busy side, and little else."""
+    city = generated(sites, seed)
+    west = city.network.centres_m[:, 0] < city.network.centres_m[:, 0].mean()
+    assert_near_exact(city, [0.1, 1, 4, np.where(west, 0.1, 3), np.where(west, 4, 0.05)])
+
+
+def test_a_crowded_town_in_open_country_with_sectors_that_serve_nowhere():
+    rng = np.random.default_rng(3)
+    xy_m = np.r_[rng.uniform(1300, 1700, (30, 2)), rng.uniform(0, 3000, (12, 2))]
+    sites = [{"x_m": x, "y_m": y} for x, y in xy_m.tolist()]
+    city = hcnlib.load_scenario("carriers", {"sites": sites, "area.step_m": 150})
+    assert (city.model.busy_load == 0).any()
+    town = np.hypot(*(city.network.centres_m - 1500).T) < 400
+    assert_near_exact(city, [0.2, 1, np.where(town, 0.1, 3), np.where(town, 3, 0.1)])
+
+
+def test_a_run_has_the_counters_and_power_of_an_exact_one():
+    city, rng = generated(20, 4), np.random.default_rng(0)
+    asked, counters, power_w = [coins(city, rng) for _ in range(48)], [], []
+    for scenario in city, city.replace({"radio.far_share": 0}):
+        result = hcnlib.compare(scenario, Script(asked), len(asked), 1)
+        counters.append(
+            np.array([told.next.state for told in result.policies["Script", 0].feedback])
+        )
+        power_w.append(result.epochs.power_w.to_numpy())
+    assert counters[0] == pytest.approx(counters[1], rel=0.01, abs=1)
+    assert power_w[0] == pytest.approx(power_w[1], rel=1e-3)
+
+
+def test_a_sector_keeps_few_more_sources_in_a_city_four_times_the_size():
+    small, large = (np.diff(generated(n, 6).simulator.field.first_source).mean() for n in (40, 160))
+    assert large < 1.4 * small
+
+
+def test_packed_gains_are_right_to_half_a_step_and_silence_stays_silent():
+    gain = np.random.default_rng(0).lognormal(-30, 3, (12, 16))
+    gain[5] = gain[:, 3] = 0
+    words, step, unit = field.pack(gain)
+    codes = (words[:, None] >> 8 * np.arange(4)[:, None] & 255).reshape(gain.shape)
+    scale = step[:, None] * unit
+    assert (abs(codes * scale - gain) <= 0.5001 * scale).all()
+    assert list(codes.max(1)) == [255] * 5 + [0] + [255] * 6
+
+
+@pytest.mark.parametrize(
+    ("most_bytes", "cause"), [(10_000, "one sector serves too large"), (150_000, "near gains need")]
+)
+def test_too_many_gains_are_refused(monkeypatch, most_bytes, cause):
+    monkeypatch.setattr(field, "MAX_BYTES", most_bytes)
+    with pytest.raises(hcnlib.InputError, match=cause):
+        generated(20, 4, radio__far_share=0)
