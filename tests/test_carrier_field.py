@@ -34,6 +34,15 @@ def test_a_crowded_town_in_open_country_with_sectors_that_serve_nowhere():
     assert_near_exact(city, [0.2, 1, np.where(town, 0.1, 3), np.where(town, 3, 0.1)])
 
 
+def test_a_small_far_share_holds_even_if_each_sectors_demand_is_at_one_location():
+    city, rng = generated(40, 3, radio__far_share=1e-4), np.random.default_rng(0)
+    sector, scales = city.model.sector[city.home], np.zeros((8, city.network.locations))
+    for scale in scales:
+        order = rng.permutation(len(sector))
+        scale[order[np.unique(sector[order], return_index=True)[1]]] = 35
+    assert_near_exact(city, scales)
+
+
 def test_a_run_has_the_counters_and_power_of_an_exact_one():
     city, rng = generated(20, 4), np.random.default_rng(0)
     asked, counters, power_w = [coins(city, rng) for _ in range(48)], [], []
@@ -52,13 +61,13 @@ def test_a_sector_keeps_few_more_sources_in_a_city_four_times_the_size():
     assert large < 1.4 * small
 
 
-def test_packed_gains_are_right_to_half_a_step_and_silence_stays_silent():
+def test_packed_gains_have_the_nearest_byte_and_silence_stays_silent():
     gain = np.random.default_rng(0).lognormal(-30, 3, (12, 16))
     gain[5] = gain[:, 3] = 0
     words, step, unit = field.pack(gain)
     codes = (words[:, None] >> 8 * np.arange(4)[:, None] & 255).reshape(gain.shape)
     scale = step[:, None] * unit
-    assert (abs(codes * scale - gain) <= 0.5001 * scale).all()
+    assert (abs(codes * np.sqrt(scale) - np.sqrt(gain)) <= 0.5001 * np.sqrt(scale)).all()
     assert list(codes.max(1)) == [255] * 5 + [0] + [255] * 6
 
 

@@ -2,8 +2,8 @@
 
 A small network keeps every gain. In a large one, each sector keeps a few dozen near interferers,
 and lumps the others into one far source, which is as busy as the mean of a sample of them. So a
-sector's work does not grow with the city. Its time would, once the gains outgrew the processor's
-cache, so each is then rounded to a byte.
+sector's work grows little with the city. Its time would grow more if the gains outgrew the
+processor's cache, so each is then kept in a byte.
 """
 
 from typing import NamedTuple
@@ -21,14 +21,15 @@ LANES = 8  # a sector's spots are padded to a multiple of this, for vector instr
 AROUND = 14
 """How many sectors a change in one is priced on, itself included."""
 TYPICAL_ACTIVITY = 0.3
-LEAST_NEAR = 36
+"""How busy every sector is taken to be, when judging which interferers matter."""
+LEAST_NEAR = 39
 """A sector keeps this many near, whatever they do to it at typical activity. Its strongest
 neighbours may be asleep, and the next ones then give most of what it hears."""
 FAR_HARM = 0.045
-"""The part of `radio.far_share` that far interferers' effects may come to, added in squares. The
-margin is for demand that crowds into one spot, whose error no other spot cancels."""
+"""The part of `radio.far_share` that `_near` lets the far harm come to. It is small, as uneven
+traffic makes errors many times those at typical activity."""
 FAR_SAMPLE = 256
-"""How many sectors' activity stands for all far ones."""
+"""How many picks, with repeats, stand for all far sectors."""
 MAX_BYTES = 1_200_000_000
 
 
@@ -63,8 +64,9 @@ def _spot_weights(gain: Floats, signal: Floats, noise: float) -> Floats:
 def _near(gain: Floats, weight: Floats, far_share: float) -> Ints:
     """The interferers that are not lumped. With the far source, they fill whole groups.
 
-    The far sample is drawn by effect on the load, so errors at single spots mostly cancel. What is
-    left adds up as noise does, in squares, and that sum hardly grows with the city.
+    An interferer's *effect* on the load is its `gain * weight`, summed over spots. The far sample
+    is drawn by that, so errors at single spots mostly cancel. What is left adds up as noise does:
+    an interferer's *harm* is the sum of those terms' squares, and distant ones add very little.
     """
     harm = gain**2 @ weight**2
     order = np.argsort(harm, kind="stable")
@@ -76,21 +78,22 @@ def _near(gain: Floats, weight: Floats, far_share: float) -> Ints:
 def _far_sample(effect: Floats, near: Ints, route: Ints) -> Ints:
     """Walk the route, and take a slot at each even step of the far sectors' effect.
 
-    A strong one is taken several times, and every district gets its due.
+    A strong one is taken several times, and every part of the city gets its due.
     """
     walked = np.cumsum(np.where(np.isin(route, near), 0, effect[route]))
     return np.searchsorted(walked, (np.arange(FAR_SAMPLE) + 0.5) / FAR_SAMPLE * walked[-1])
 
 
 def pack(gain: Floats) -> tuple[NDArray[np.uint32], Floats, Floats]:
-    """Round gains of shape (sources, spots), each to a byte x its source's step x its spot's unit.
+    """Round gains of shape (sources, spots) to `byte**2 * step[source] * unit[spot]`.
 
-    The bytes of `GROUP` sources share a word. Returns the words, the steps and the units.
+    The square gives weak gains finer steps, as they are all that is heard when strong sources
+    sleep. The bytes of `GROUP` sources share a word. Returns the words, steps and units.
     """
     unit = gain.sum(0)
     share = gain / np.where(unit > 0, unit, 1)
-    step = share.max(1) / 255
-    codes = np.rint(share / np.where(step > 0, step, 1)[:, None]).astype(int)
+    step = share.max(1) / 255**2
+    codes = np.rint(np.sqrt(share / np.where(step > 0, step, 1)[:, None])).astype(int)
     words = (codes.reshape(-1, GROUP, len(unit)) << 8 * np.arange(GROUP)[:, None]).sum(1)
     return words.astype(np.uint32), step, unit
 
@@ -105,7 +108,7 @@ def lay_out(gains: Gains, sector_of: Ints, xy_m: Floats, noise: float, far_share
     """Keep the gains that matter. `sector_of` gives each location's sector, or -1 for none."""
     sectors = len(xy_m)
     exact = far_share == 0 or sectors <= ALWAYS_EXACT
-    route = KDTree(xy_m, leafsize=1).indices  # through every sector, district by district
+    route = KDTree(xy_m, leafsize=1).indices  # through every sector, keeping close ones together
     slot, order = np.argsort(route), np.argsort(sector_of, kind="stable")
     areas = np.split(order, np.searchsorted(sector_of[order], np.arange(sectors)))[1:]
     serving = np.array([len(area) > 0 for area in areas])

@@ -27,7 +27,7 @@ def _hear_exact(sim: Carriers, s: int, f: int) -> None:
         work.row[count], work.sending[count] = row, activity[source]  # kept only if it sends
         count += np.uint64(activity[source] > 0)
         row += spots
-    for spare in range(GROUP - 1):
+    for spare in range(GROUP - 1):  # silent sources fill the last group
         work.row[count + np.uint64(spare)] = field.first_gain[s]
         work.sending[count + np.uint64(spare)] = 0.0
 
@@ -50,8 +50,9 @@ def _far_activity(sim: Carriers, s: int, f: int) -> float:
 
 
 @compiled
-def _byte(word: np.uint32, k: int) -> np.float32:
-    return np.float32(np.int32(word >> np.uint32(8 * k) & 255))
+def _steps(word: np.uint32, k: int) -> np.float32:
+    byte = np.float32(np.int32(word >> np.uint32(8 * k) & 255))
+    return byte * byte
 
 
 @compiled
@@ -62,7 +63,7 @@ def _hear_lumped(sim: Carriers, s: int, f: int) -> None:
     step = field.step[field.first_source[s] : field.first_source[s + 1]]
     unit = field.unit[field.first_spot[s] : field.first_spot[s + 1]]
     row, spots = np.uint64(field.first_gain[s]), np.uint64(len(unit))
-    activity[-1] = _far_activity(sim, s, f)
+    activity[-1] = _far_activity(sim, s, f)  # every sector's far source uses this slot in turn
     for j in range(spots):
         share[j] = 0
     for k in range(0, len(source), GROUP):
@@ -72,8 +73,8 @@ def _hear_lumped(sim: Carriers, s: int, f: int) -> None:
         d = np.float32(activity[source[k + 3]] * step[k + 3])
         for j in range(spots):
             word = field.word[row + j]
-            half = share[j] + a * _byte(word, 0) + b * _byte(word, 1)
-            share[j] = half + c * _byte(word, 2) + d * _byte(word, 3)
+            half = share[j] + a * _steps(word, 0) + b * _steps(word, 1)
+            share[j] = half + c * _steps(word, 2) + d * _steps(word, 3)
         row += spots
     for j in range(spots):
         sim.work.heard[j] = sim.bands.noise[f] + share[j] * unit[j]
