@@ -65,16 +65,21 @@ def by_share(is_macro: Bools, far_share: float, check: Check | None = None) -> S
     return split if len(is_macro) > ALWAYS_EXACT and far_share > 0 else None
 
 
+def even_picks(weights: Floats, count: int) -> Ints:
+    """The items at even steps along the weights' running total. A heavy one comes up repeatedly."""
+    total = np.cumsum(weights)
+    return np.searchsorted(total, (np.arange(count) + 0.5) / count * total[-1])
+
+
 def lump(near: Ints, power_w: Floats) -> Split:
     """Sample the other cells, so that their weighted activity stands for that of all far power."""
     far_w = power_w.copy()
     far_w[near] = 0
     order, (strongest, spread) = np.argsort(-far_w, kind="stable"), FAR_SAMPLE
     cells, weights = order[:strongest], far_w[order[:strongest]]
-    if (rest_w := np.cumsum(far_w[order[strongest:]])).size:
-        middles = np.searchsorted(rest_w, (np.arange(spread) + 0.5) / spread * rest_w[-1])
-        cells = np.r_[cells, order[strongest + middles]]
-        weights = np.r_[weights, np.full(spread, rest_w[-1] / spread)]
+    if (rest_w := far_w[order[strongest:]]).size:
+        cells = np.r_[cells, order[strongest + even_picks(rest_w, spread)]]
+        weights = np.r_[weights, np.full(spread, rest_w.cumsum()[-1] / spread)]
     return Split(np.sort(near), cells, weights / (weights.sum() or 1))
 
 

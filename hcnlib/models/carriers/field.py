@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError
-from hcnlib.models.far_field import ALWAYS_EXACT, GROUP
+from hcnlib.models.far_field import ALWAYS_EXACT, GROUP, even_picks
 from hcnlib.models.network import Gains
 
 LANES = 8  # a sector's spots are padded to a multiple of this, for vector instructions
@@ -54,7 +54,7 @@ class Field(NamedTuple):
 
 
 def _spot_weights(gain: Floats, signal: Floats, noise: float) -> Floats:
-    """How much a gain at each spot counts in the sector's load. All its gains come to under 1."""
+    """How much a gain at each spot counts in the load. All `gain * weight` sum to under 1."""
     heard = gain.sum(0) + noise / TYPICAL_ACTIVITY
     sinr = signal / (TYPICAL_ACTIVITY * heard)
     slope = sinr / (1 + sinr) / np.log1p(sinr) ** 2  # of the airtime, as the interference grows
@@ -76,12 +76,8 @@ def _near(gain: Floats, weight: Floats, far_share: float) -> Ints:
 
 
 def _far_sample(effect: Floats, near: Ints, route: Ints) -> Ints:
-    """Walk the route, and take a slot at each even step of the far sectors' effect.
-
-    A strong one is taken several times, and every part of the city gets its due.
-    """
-    walked = np.cumsum(np.where(np.isin(route, near), 0, effect[route]))
-    return np.searchsorted(walked, (np.arange(FAR_SAMPLE) + 0.5) / FAR_SAMPLE * walked[-1])
+    """Slots of far sectors, picked by effect along the route, so that every part gets its due."""
+    return even_picks(np.where(np.isin(route, near), 0, effect[route]), FAR_SAMPLE)
 
 
 def pack(gain: Floats) -> tuple[NDArray[np.uint32], Floats, Floats]:
@@ -121,7 +117,7 @@ def lay_out(gains: Gains, sector_of: Ints, xy_m: Floats, noise: float, far_share
     pairs, size = [], 0
     for s in np.flatnonzero(serving).tolist():
         area, spots = areas[s], first_spot[s] + np.arange(len(areas[s]))
-        if 16 * len(area) * sectors > MAX_BYTES:
+        if 16 * len(area) * sectors > MAX_BYTES:  # its gains and one working copy, as doubles
             raise InputError("one sector serves too large an area; raise area.step_m")
         gain = gains(area)
         location[spots], real[spots], signal[spots] = area, True, gain[s]
