@@ -16,6 +16,11 @@ def assert_near_exact(city, scales):
         assert lumped == pytest.approx(load, rel=0.01) and (lumped != load).any()
 
 
+def test_the_far_field_is_within_a_hundredth_of_exact():
+    city = generated(60, 5)
+    assert_near_exact(city, [0.1, 1, 4, np.where(city.network.centres_m[:, 0] < 2000, 0.05, 4)])
+
+
 @pytest.mark.parametrize(("sites", "seed"), [(11, 1), (13, 2), (60, 5), (100, 79)])
 def test_loads_are_within_a_hundredth_even_where_one_half_is_far_busier(sites, seed):
     """A sector on the quiet side may serve one location on the busy side, and little else."""
