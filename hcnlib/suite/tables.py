@@ -61,7 +61,7 @@ def front(table: pd.DataFrame, axes: Any) -> pd.DataFrame:
             bars = {"xerr": 100 * row.avoidable_high - x, "yerr": 100 * row.saving_high - y}
             label, colour = plots.literal(row.policy), style[row.policy]["color"]
             ax.errorbar(x, y, **bars, fmt="o", markersize=5, color=colour, label=label)
-        plots.mark(ax, "budget", x=100 * BUDGET)
+        plots.mark(ax, "budget" if ax is axes[0] else "", x=100 * BUDGET)
         ax.set_xscale("symlog", linthresh=2, linscale=2)
         ax.set_xticks([t for t in (0, 1, 2, 10, 100) if t <= max(200 * rows["avoidable"].max(), 1)])
         ax.xaxis.set_major_formatter("{x:g}")
