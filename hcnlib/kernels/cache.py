@@ -118,8 +118,8 @@ def _announce() -> None:
     """Explain the wait, once, unless a notebook's outputs are being stored or compared."""
     if not (os.environ.get("HCNLIB_FIGURES") or os.environ.get("HCNLIB_STRICT")):
         print(
-            "hcnlib is compiling what it has not run here before. That takes about 15 s for a "
-            "model and 5 s for a policy, and is kept for next time.",
+            "hcnlib is compiling what it has not run here before. That takes 5 to 20 s for "
+            "each model and each policy, and is kept for next time.",
             file=sys.stderr,
         )
 

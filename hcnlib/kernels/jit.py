@@ -66,6 +66,11 @@ def inlined(function: F) -> F:
     return cast(F, register_jitable(_nrt=False)(function))
 
 
+def outlined(function: F) -> F:
+    """Compile a large, seldom called part of a kernel once, and not into each of its callers."""
+    return cast(F, register_jitable(_nrt=False, forceinline=False)(function))
+
+
 def is_native(simulator: Any) -> bool:
     """Whether a simulator is one of our own compiled ones. Any other runs as plain Python."""
     return isinstance(simulator, tuple) and type(simulator).__module__.startswith("hcnlib.")

@@ -14,7 +14,7 @@ import numpy as np
 
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.checks import InputError
-from hcnlib.kernels.jit import compiled, hear_interrupt
+from hcnlib.kernels.jit import compiled, hear_interrupt, outlined
 from hcnlib.kernels.numerics import LN2, copy, dot
 from hcnlib.models.contract import Links
 from hcnlib.models.network import TIE
@@ -40,7 +40,7 @@ LEVEL_SPACING = 1e6
 """Spreads the traffic levels over the memo, so that one's patterns do not evict another's."""
 
 
-@compiled
+@outlined
 def _associate(sim: Sleeping, on: Bools, woken: int, shares: Floats) -> None:
     """Step 2: write a pattern's association."""
     hear_interrupt()
