@@ -55,7 +55,7 @@ def uniform(stream: Streams) -> float:
 
 
 @compiled_reduction
-def total(values: Floats) -> float:
+def total(values: np.ndarray) -> float:
     result = 0.0
     for i in range(len(values)):
         result += values[i]

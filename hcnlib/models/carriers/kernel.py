@@ -244,18 +244,17 @@ def _tally(sim: Carriers, cells: Cells, extras: Floats) -> None:
     serving = congested = slow = avoidable = 0
     for s in range(len(sim.work.load)):
         load = sim.work.load[s]
-        traffic_bps = 0.0
-        asleep = False
-        for c in range(sim.first_cell[s], sim.first_cell[s + 1]):
-            traffic_bps += 1000.0 * sim.work.counted_kbps[c]
-            asleep |= not cells.on[c]
+        first = sim.first_cell[s]
+        end = sim.first_cell[s + 1]
+        traffic_bps = 1000 * total(sim.work.counted_kbps[first:end])
+        asleep = total(cells.on[first:end]) < end - first
         own_strain = strain(sim.objective, traffic_bps, load)
         serving += sim.field.first_spot[s + 1] > sim.field.first_spot[s]
         congested += load > sim.objective.load_limit
         slow += traffic_bps > 0 and traffic_bps * max(1 - load, 0) < sim.objective.floor_bps * load
         avoidable += own_strain > 1 and asleep
         if len(cells.allowance):
-            own = cells.allowance[sim.first_cell[s] : sim.first_cell[s + 1]]
+            own = cells.allowance[first:end]
             own[:] = next_allowance(own[0], sim.budget, own_strain, asleep)
     for column, count in enumerate((congested, slow, avoidable, sim.work.guarded[0])):
         extras[column] = count / serving

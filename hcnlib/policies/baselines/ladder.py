@@ -8,7 +8,7 @@ from hcnlib.agents import act, learn
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.interface import Feedback, Info, Objective, Observation
 from hcnlib.kernels.jit import compiled
-from hcnlib.kernels.numerics import copy
+from hcnlib.kernels.numerics import copy, total
 from hcnlib.models.promise import strain
 from hcnlib.policies.sectors import Sectors
 
@@ -55,9 +55,8 @@ def _climb(ladder: Ladder, seen: Observation, action: Bools) -> None:
     for s in range(len(ladder.free_from)):
         cells = ladder.rung[ladder.first[s] : ladder.first[s + 1]]
         asleep = last = -1  # the next cell to wake, and the next to sleep
-        measured_hz = awake_hz = traffic_bps = 0.0
+        measured_hz = awake_hz = 0.0
         for c in cells:
-            traffic_bps += 1000.0 * seen.state[c]
             if seen.on[c]:
                 measured_hz += ladder.bandwidth_hz[c]
             if action[c]:
@@ -66,6 +65,7 @@ def _climb(ladder: Ladder, seen: Observation, action: Bools) -> None:
                     last = c
             elif asleep < 0:
                 asleep = c
+        traffic_bps = 1000 * total(seen.state[ladder.first[s] : ladder.first[s + 1]])
         # The levels are loads, so a strain of 1 stands as the load limit.
         own_strain = strain(ladder.objective, traffic_bps, seen.load[cells[0]])
         used_hz = own_strain * ladder.objective.load_limit * measured_hz

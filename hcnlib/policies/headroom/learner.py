@@ -8,6 +8,7 @@ from hcnlib.agents import act, learn
 from hcnlib.arrays import Bools, Floats, Ints
 from hcnlib.interface import Feedback, Objective, Observation
 from hcnlib.kernels.jit import compiled
+from hcnlib.kernels.numerics import total
 from hcnlib.models.promise import OPENING, next_allowance, strain
 from hcnlib.policies.headroom.choice import Plan, choose
 from hcnlib.policies.headroom.coupling import Coupling, capacity_kbps, learn_correction, learn_rate
@@ -103,12 +104,12 @@ def _learn(own: Accounts, feedback: Feedback) -> None:
             coupling.activity[s, f] = min(feedback.load[c], 1.0) if c >= 0 else 0.0
     for s in range(len(own.allowance)):
         first = own.sectors.first[s]
+        end = own.sectors.first[s + 1]
         load = feedback.load[first]
-        traffic_kbps = 0.0
+        traffic_kbps = total(counters_kbps[first:end])
         combination = 0  # the one that ran
-        for c in range(first, own.sectors.first[s + 1]):
-            traffic_kbps += counters_kbps[c]
-            if c > first and feedback.on[c]:
+        for c in range(first + 1, end):
+            if feedback.on[c]:
                 combination += 1 << (c - first - 1)
 
         asleep = combination != own.plan.all_on[s]
