@@ -6,8 +6,6 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import numpy as np
-
 
 def seconds(call, repeats=3, clock=time.process_time):
     """The median of a few timings."""
@@ -20,11 +18,12 @@ def seconds(call, repeats=3, clock=time.process_time):
 
 
 def rate(run, budget_s=0.25, most=30_000):
-    """Epochs a second of `run(epochs)`, on about as many epochs as fit the budget."""
+    """Epochs a second of `run(epochs)`, on enough epochs to fill the budget after its set-up."""
     run(2)
-    epochs = int(np.clip(budget_s * 20 / seconds(lambda: run(20), 1), 20, most))
-    if epochs > 200:
-        epochs = int(np.clip(budget_s * epochs / seconds(lambda: run(epochs), 1), 20, most))
+    set_up_s = seconds(lambda: run(2))
+    epochs = 20
+    while epochs < most and seconds(lambda: run(epochs), 1) < set_up_s + budget_s:  # noqa: B023
+        epochs = min(2 * epochs, most)
     return epochs / seconds(lambda: run(epochs))
 
 
