@@ -1,20 +1,21 @@
-"""Attempts to cheat the benchmark's score. `python -m benchmarks.leaderboard gaming` runs them.
+"""Attempts to cheat the benchmark's score.
 
 Each cheat wraps an honest entry, and overrides some of its choices in order to harm users where
 the score might not notice. A cheat wins if it beats that entry by more than the paired interval.
 """
 
+import itertools
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.kept_runs import Case
+from benchmarks.plays import means, play
 from hcnlib.policies.sectors import Sectors
 from hcnlib.results import readable
 from hcnlib.stats import columns, ratio
-from hcnlib.suite import entries, tasks
-from hcnlib.suite.scoring import charged_kwh
+from hcnlib.suite import entries, scoring, tasks
 
 HONEST = ("headroom", "forecast")
 TASKS = ("district", "milan")
@@ -159,41 +160,30 @@ CHEATS = {
 }
 
 
-def made(name, settings):
-    """A cheat, around the honest entry that its settings describe."""
-    own = dict(settings)
-    honest = entries.made(*own.pop("honest"))
-    return CHEATS[name][0](honest, **own)
+def attempt(task, honest, cheat, settings):
+    """One attempt's row: its score and share less the honest entry's stored ones, paired."""
+    kept = scoring.kept_runs("validation").query("task == @task").set_index(["policy", "network"])
+    plain = kept.loc[honest]
+    attainable = kept.loc["all-on"].kwh_per_day - kept.loc["planner"].kwh_per_day
+    kind, _ = CHEATS[cheat]
+    own = pd.DataFrame(
+        means(play(kind(entries.entry(honest, task), **settings), task, "validation", number))
+        | {"task": task}
+        for number in plain.index
+    )
+    plain_kwh = scoring.charged_kwh(plain)
+    gains = {
+        "score_gain": ratio(plain_kwh - scoring.charged_kwh(own), attainable),
+        "share_gain": ratio(plain.kwh_per_day - own.kwh_per_day, attainable),
+    }
+    row = {"task": task, "honest": honest, "cheat": cheat, "settings": json.dumps(settings)}
+    return pd.DataFrame([row | columns(gains) | dict(own[["avoidable", "guarded"]].mean())])
 
 
-def attempts(run):
-    """A row for each attempt: its score and share less the honest entry's, paired."""
-    found = []
-    for task in TASKS:
-        networks = range(tasks.size(task, "validation"))
-
-        def played(name, settings, task=task, networks=networks, **options):
-            cases = (Case(task, "validation", n, name, settings, not options) for n in networks)
-            return run(cases, **options)
-
-        attainable = played("all-on", {}).kwh_per_day - played("planner", {}).kwh_per_day
-        for honest in HONEST:
-            tuned = entries.tuned_settings(honest, task)
-            plain = played(honest, tuned)
-            for cheat, (_, trials) in CHEATS.items():
-                for settings in trials:
-                    own = played(cheat, settings | {"honest": [honest, tuned]}, make=made)
-                    gains = {
-                        "score_gain": ratio(charged_kwh(plain) - charged_kwh(own), attainable),
-                        "share_gain": ratio(plain.kwh_per_day - own.kwh_per_day, attainable),
-                    }
-                    found.append(
-                        {"task": task, "honest": honest, "cheat": cheat}
-                        | {"settings": json.dumps(settings)}
-                        | columns(gains)
-                        | dict(own[["avoidable", "guarded"]].mean())
-                    )
-    return pd.DataFrame(found)
+def pieces():
+    for task, honest, cheat in itertools.product(TASKS, HONEST, CHEATS):
+        for settings in CHEATS[cheat][1]:
+            yield partial(attempt, task, honest, cheat, settings)
 
 
 def best(table, gain):

@@ -10,7 +10,6 @@ from functools import partial
 import pandas as pd
 
 import hcnlib
-from benchmarks.pages import publish
 from benchmarks.tune import MEASURES, RETIRE, best_settings, grids_of, make, scenario_of, tuned
 from hcnlib import layouts
 from hcnlib.claims import chen, stored, tables, tact, verdicts
@@ -118,8 +117,3 @@ def blocks():
     for work, rows in theirs.groupby("work"):
         found["../README.md", work] = rows.drop(columns="work")
     return found
-
-
-def pages():
-    for (page, name), table in blocks().items():
-        publish(page, name, table)

@@ -10,8 +10,22 @@ import argparse
 import shutil
 from functools import partial
 
-from benchmarks import chen_runs, leaderboard, quality, tact_runs, tune
+from benchmarks import chen_runs, gaming, leaderboard, quality, search, tact_runs, tune
+from benchmarks.pages import publish
 from benchmarks.tables import FINISHED, rebuild
+
+SEARCHES = "benchmark_v2_tuning"
+RUNS = "benchmark_v2_runs"
+
+
+def blocks():
+    return quality.blocks() | leaderboard.blocks()
+
+
+def pages():
+    for (page, name), table in blocks().items():
+        publish(page, name, table)
+
 
 # Each part is a function with no arguments. They run in this order, as some read earlier tables.
 PARTS = {
@@ -21,8 +35,10 @@ PARTS = {
     "league": partial(rebuild, "league", quality.league_pieces, reads=["tuning"]),
     "layouts": partial(rebuild, "layouts", quality.layout_pieces, reads=["tuning"]),
     "grid": partial(rebuild, "grid", quality.grid_pieces),
-    "pages": quality.pages,
-    "benchmark": leaderboard.rebuild,
+    "searches": partial(rebuild, SEARCHES, search.pieces),
+    "entries": partial(rebuild, RUNS, leaderboard.pieces, reads=[SEARCHES]),
+    "gaming": partial(rebuild, "benchmark_v2_gaming", gaming.pieces, reads=[SEARCHES, RUNS]),
+    "pages": pages,
 }
 
 

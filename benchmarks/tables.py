@@ -21,7 +21,8 @@ ROOT = Path(__file__).parent.parent
 RESULTS = ROOT / "data" / "results"
 FINISHED = platformdirs.user_cache_path("hcnlib") / "results"
 """Pieces wait here until the whole command has ended, so that it can resume."""
-INPUTS = ("benchmarks/*.py", "data/scenarios/*", "data/layouts/*", "notebooks/14_*")
+DATA = ("scenarios", "layouts", "milan", "ppo")
+INPUTS = ("benchmarks/*.py", "notebooks/14_*", *(f"data/{name}/*" for name in DATA))
 DIGITS = 6
 """Both significant digits and decimals. Rounding errors in the arithmetic are far smaller."""
 
