@@ -96,6 +96,6 @@ def actor_critic(ax: Axes) -> None:
     _words(ax, 0.15, -1, "cost", "left")
     _route(ax, (0, 0.6), (0, 1.4))
     _route(ax, (0, 1), (-1, 1), (-1, 0.6))
-    _words(ax, 0.15, 1, "TD error: dearer or\ncheaper than expected?", "left")
+    _words(ax, 0.15, 1, "TD error: costlier or\ncheaper than expected?", "left")
     ax.set(xlim=(-5, 5), ylim=(-2.8, 2.8), aspect="equal")
     ax.axis("off")

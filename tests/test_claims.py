@@ -1,6 +1,7 @@
 """The rule that judges claims, the stored runs that it reads, and the pages that quote them."""
 
 import itertools
+import json
 import re
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 
 import hcnlib
-from benchmarks import quality, results, tables
+from benchmarks import gaming, results, search, tables
 from benchmarks.pages import DOCS, with_table
 from hcnlib.claims import Claim, Effect, Runs, chen, saved, stored, tact, verdicts
 from hcnlib.policies.actor_critic import EXOTIC, OVERALL
@@ -51,6 +52,8 @@ def test_every_effect_of_a_claim_must_show():
     assert both.passes(gains(repaired=YES), "repaired")
     assert not both.passes(gains(repaired=[4, 4, 4]), "repaired")
     assert both.layouts_passed(gains("random layouts", repaired=[0, 2, 2, 4])) == "2 of 4"
+    assert both.layouts_passed(gains("random layouts", repaired=[0, 2, 4, 4])) == "only 1 of 4"
+    assert CLAIM.layouts_passed(gains(repaired=YES)) == "not tried"
 
 
 def behaving(runs, policies, like):
@@ -121,7 +124,7 @@ def test_the_saved_verdicts_follow_from_the_stored_runs():
 
 
 def test_the_docs_tables_are_those_of_the_stored_runs():
-    for (page, block), table in quality.blocks().items():
+    for (page, block), table in results.blocks().items():
         text = (DOCS / page).read_text()
         assert with_table(text, block, table) == text, f"run `make results PARTS=pages`: {block}"
 
@@ -145,7 +148,7 @@ def test_the_readmes_figures_are_those_of_their_tables():
         f"large cells off draws {watts['small cells only']:.0f} W",
     ]
     layouts = verdicts().set_index("claim").iloc[:, -1]
-    quoted.append(f"for only {layouts['Our check: it draws less power than all on']} others")
+    quoted.append(f"for {layouts['Our check: it draws less power than all on']} others")
     assert [words for words in quoted if words not in readme] == []
 
     coverage = stored("league").query("measure == 'sleeping' and policy == 'tact'").coverage.item()
@@ -169,20 +172,38 @@ SAMPLES = {
     "layouts": [0],
     "grid": [0],
 }
+DRIFT = 1e-3
+"""Another processor rounds differently, and in four weeks a few choices may then differ."""
 
 
 def test_every_stored_table_has_a_sample():
-    names = {path.stem for path in tables.RESULTS.glob("*.csv")}
-    assert {name for name in names if not name.startswith("benchmark_")} == set(SAMPLES)
+    sampled = [*SAMPLES, "searches", "entries", "gaming"]  # entries: see test_benchmark.py
+    names = {results.PARTS[part].args[0] for part in sampled}
+    assert names == {path.stem for path in tables.RESULTS.glob("*.csv")}
 
 
-@pytest.mark.parametrize(("name", "number"), [(k, n) for k, ns in SAMPLES.items() for n in ns])
-def test_a_stored_table_is_what_the_library_gives(name, number):
-    _, pieces = results.PARTS[name].args
+@pytest.mark.parametrize(("part", "number"), [(k, n) for k, ns in SAMPLES.items() for n in ns])
+def test_a_stored_table_is_what_the_library_gives(part, number):
+    name, pieces = results.PARTS[part].args
     fresh = next(itertools.islice(pieces(), number, None))()
     keys = list(fresh.select_dtypes(exclude=float))
     kept = fresh[keys].merge(stored(name), how="left")[fresh.columns]
     pd.testing.assert_frame_equal(kept, fresh, check_dtype=False, rtol=1e-5, atol=1e-6)
+
+
+def test_a_stored_trial_of_the_benchmarks_searches_is_what_the_library_gives(monkeypatch):
+    kept = stored(results.RUNS).query("split == 'validation'")
+    kwh = kept.set_index(["policy", "task", "network"]).kwh_per_day
+    monkeypatch.setattr(search, "reference_kwh", lambda *run: kwh[run])  # `planner` is slow
+    row = stored(results.SEARCHES).query("policy == 'threshold' and tasks == 'milan'").iloc[-1]
+    fresh = search.trial("threshold", json.loads(row.settings), ["milan"])
+    assert fresh == pytest.approx(dict(row[list(fresh)]), abs=DRIFT)
+
+
+def test_a_stored_attempt_to_cheat_is_what_the_library_gives():
+    row = stored("benchmark_v2_gaming").query("honest == 'forecast'").iloc[0]
+    fresh = gaming.attempt(row.task, row.honest, row.cheat, json.loads(row.settings))
+    assert dict(fresh.iloc[0]) == pytest.approx(dict(row), abs=DRIFT)
 
 
 def test_a_stopped_rebuild_goes_on_and_writes_the_same_bytes(tmp_path, monkeypatch):

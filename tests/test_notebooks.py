@@ -134,7 +134,7 @@ def test_only_the_test_of_an_exercise_asserts(path):
     assert [ast.unparse(node) for node in found] == []
 
 
-@each_chapter
+@each_notebook
 def test_no_guard_is_in_view(path):
     in_view = [cell for cell in code_cells(path) if not is_folded(cell)]
     assert [cell.execution_count for cell in in_view if "expect(" in cell.source] == []

@@ -20,4 +20,4 @@ def verdicts() -> pd.DataFrame:
         for work, (claims, runs) in works.items()
         for claim in claims
     ]
-    return pd.DataFrame(rows, columns=["work", "claim", "verdict", "random layouts"])
+    return pd.DataFrame(rows, columns=["work", "claim", "verdict", "other layouts passed"])

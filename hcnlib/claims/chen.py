@@ -148,25 +148,26 @@ CLAIMS = (
     BEATS_ALL_ON,
     Claim(
         "It keeps every cell under the load limit",
-        otherwise="not testable: no policy can, unless users are turned away, and then all do",
+        otherwise="not testable: with every user served no policy can, and with some turned away "
+        "every policy does",
     ),
     OVERLOADS_LESS,
     LEVELS_OFF,
     ALL_ON,
     TEAM_MATCHES,
     Claim(
-        "The team's use of its memory affects the saving (Fig. 5)",
+        "How many past epochs the team consults affects its saving (Fig. 5)",
         otherwise="not testable: at that figure's traffic our model has nothing to save",
     ),
     FEWER_RECORDS,
     LONGER_MEMORY,
-    Claim("A team member's work grows only in step with the network", otherwise="holds"),
+    Claim("A team member's computing time grows only in step with the network", otherwise="holds"),
     Claim(
-        "A central learner's work grows exponentially",
-        otherwise="not reproduced: it can decide cell by cell",
+        "A central learner's computing time grows exponentially",
+        otherwise="not reproduced: the paper's own learner can decide for each cell separately",
     ),
     Claim(
         "Both learners provably converge (Theorems 1 and 2)",
-        otherwise="not testable: the paper's own experiment does not meet their condition",
+        otherwise="not testable: the paper's own experiment does not meet the theorems' condition",
     ),
 )

@@ -53,7 +53,7 @@ class Claim(NamedTuple):
     def layouts_passed(self, runs: Runs, policy: str | None = None) -> str:
         """On how many random layouts, with one run each, every effect lies in its range."""
         if not self.on_layouts:
-            return ""
+            return "not tried"
         elsewhere = runs._replace(case="random layouts")
         policy = policy or list(self.earns)[-1]
         inside = [
@@ -61,4 +61,5 @@ class Claim(NamedTuple):
             for effect in self.effects
         ]
         passed = np.all(inside, axis=0)
-        return f"{passed.sum()} of {len(passed)}"
+        count = f"{passed.sum()} of {len(passed)}"
+        return count if passed.mean() >= 0.5 else f"only {count}"

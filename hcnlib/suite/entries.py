@@ -77,7 +77,7 @@ class Forecast:
 
 
 def result_file(name: str) -> Path:
-    """Runs that we keep. benchmarks/leaderboard.py writes them."""
+    """Runs that we keep. `make results` writes them."""
     return shipped("data") / "results" / f"benchmark_v{VERSION}_{name}.csv"
 
 
