@@ -138,9 +138,9 @@ def test_the_readmes_figures_are_those_of_their_tables():
         tact.runs().table.query("case == 'ours' and start == 0").groupby("policy").power_w.mean()
     )
     quoted = [
-        f"it saves {per_cent['qc']:.1f}% of the power",
+        f"it saves {per_cent['qc']:.1f}% of all off's power",
         f"a coin toss saves {per_cent['random']:.1f}% and all on {per_cent['all-on']:.1f}%",
-        f"all off itself saves {blocking:.1f}%",
+        f"cuts all off's own power by {blocking:.1f}%",
         f"it draws {watts['tact']:.0f} W over its first 500 minutes",
         f"against {watts['actor-critic']:.0f} W without",
         f"from zero it draws {watts['tact from zero']:.0f} W",
